@@ -36,6 +36,11 @@ def chunks(rows: int, width: int) -> Iterator[slice]:
     return (slice(start, start + size) for start in range(0, rows, size))
 
 
+def row_lengths(rows: Floats) -> Floats:
+    """The Euclidean length of each row, sooner than `numpy.linalg.norm` gives it."""
+    return np.sqrt(np.vecdot(rows, rows))
+
+
 def label_codes(labels: ArrayLike) -> tuple[list[Any], Ints]:
     """List the distinct labels in order of appearance, and number each row by its label."""
     numbers: dict[Any, int] = {}

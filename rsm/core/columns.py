@@ -1,15 +1,21 @@
-"""Reading the columns of a caller's table, with errors that name the cell."""
+"""Reading the columns of a caller's table, with errors that name the cell, and making tables."""
+
+from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, Protocol
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from rsm.core.arrays import Floats
 from rsm.core.errors import RSMError, unknown
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _MISSING = {"", "na", "n/a", "n.a.", "nan", "null", "*", ".", "•", "-", "--", "---", "–", "—", "−"}
 
@@ -115,9 +121,9 @@ def numbers(values: Any, name: str, *, blanks: bool = False) -> Floats:
     else:
         parsed = [_number(cell, name, row) for row, cell in enumerate(cells.ravel().tolist())]
         floats = np.array(parsed, dtype=float).reshape(cells.shape)
-    bad = np.isinf(floats) if blanks else ~np.isfinite(floats)
-    if bad.any():
-        row = int(bad.argmax())
+    good = ~np.isinf(floats) if blanks else np.isfinite(floats)
+    if np.count_nonzero(good) < good.size:
+        row = int(good.argmin())
         found = "is blank" if np.isnan(floats.flat[row]) else "is infinite"
         raise RSMError(f"{name!r} {found} in {row_name(row)}. Enter a number, or remove the row.")
     return floats
@@ -130,3 +136,22 @@ def _number(cell: Any, name: str, row: int) -> float:
         raise RSMError(
             f"{name!r} must hold numbers, but {row_name(row)} has {cell!r}. Correct that cell."
         ) from None
+
+
+def number_table(columns: ArrayLike, names: Sequence[str], index: Any = None) -> pd.DataFrame:
+    """A table of these columns of floats, several times sooner than pandas makes it from a dict."""
+    import pandas as pd
+
+    return pd.DataFrame(np.array(columns, dtype=float).T, index, text_index(names), copy=False)
+
+
+def text_index(labels: Sequence[str], name: str | None = None) -> pd.Index:
+    """An index of text. Building one afresh takes longer than a small fit's algebra."""
+    return _text_index(tuple(labels), name).view()
+
+
+@lru_cache(maxsize=64)
+def _text_index(labels: tuple[str, ...], name: str | None) -> pd.Index:
+    import pandas as pd
+
+    return pd.Index(labels, name=name)

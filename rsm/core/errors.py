@@ -113,5 +113,5 @@ def require_probability(name: str | Action, value: Any) -> float:
 
 def is_number(value: Any) -> bool:
     """Whether a value is a finite real number. True and False are not."""
-    real = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    real = isinstance(value, (float, int, numbers.Real)) and not isinstance(value, bool)
     return real and (isinstance(value, int) or math.isfinite(value))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rsm.core.arrays import Floats
+from rsm.core.arrays import Floats, row_lengths
 from rsm.core.errors import NotEstimableError, listing
 
 # A column is aliased when the earlier ones leave less than this share of its length.
@@ -23,8 +23,7 @@ def require_runs(runs: int, columns: int, contrasts: int = 0) -> None:
 
 def require_full_rank(triangle: Floats, names: Sequence[str]) -> None:
     """Refuse aliased columns, given the square R of the model matrix's QR factorization."""
-    lengths = np.linalg.norm(triangle, axis=0)
-    if (np.abs(np.diag(triangle)) > _TOLERANCE * lengths).all():
+    if (np.abs(triangle.diagonal()) > _TOLERANCE * row_lengths(triangle.T)).all():
         return
     aliases = aliased_columns(triangle)
     findings = [

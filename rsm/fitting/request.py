@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Literal
 
 from rsm.core.errors import RSMError
@@ -13,7 +13,7 @@ from rsm.fitting.data.blocks import Blocks
 from rsm.fitting.data.covariates import Covariates
 from rsm.fitting.data.preparation import prepare
 from rsm.fitting.data.runs import Runs
-from rsm.fitting.data.source import Data
+from rsm.fitting.data.source import Data, Source, read_source
 from rsm.fitting.data.table_factors import FitFactors
 from rsm.fitting.data.transforms import TransformLike
 from rsm.fitting.gls.error_model import with_plan
@@ -43,12 +43,17 @@ class Request:
     transform: TransformLike | None
     family: FamilyLike = None
 
+    @cached_property
+    def source(self) -> Source:
+        """The data, read once for all of the estimators."""
+        return read_source(self.data)
+
     def runs(
         self, model: ModelLike | None, build: Callable[..., Runs] = Runs
     ) -> tuple[Runs, tuple[Noise, ...]]:
         """The checked runs for some terms, and their noise, with that of the data's own groups."""
         runs = prepare(
-            self.data,
+            self.source,
             self.response,
             model,
             factors=self.factors,

@@ -9,11 +9,12 @@ from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rsm.core.arrays import Bools, Floats, read_only
-from rsm.core.columns import PointsLike, column, column_names, is_table, matching, row_name
+from rsm.core.columns import PointsLike, column, column_names, is_table, matching, numbers, row_name
 from rsm.core.errors import RSMError, is_number, listing, require_count, unknown
-from rsm.core.factors.kinds import Categorical, Component, Continuous, Discrete, Factor
+from rsm.core.factors.kinds import Categorical, Component, Continuous, Discrete, Factor, to_coded
 from rsm.core.limits import MAX_FACTORS, require_within
 from rsm.core.notes import call
 
@@ -84,12 +85,22 @@ class Factors(tuple[Factor, ...]):
                     f"There is no column for the factor {name!r}. Add one, or rename one of these: "
                     f"{listing(map(repr, column_names(table))) or 'none'}."
                 )
-        coded = [factor.encode(column(table, factor.name)) for factor in self]
-        if len(lengths := {len(each) for each in coded} - {1}) > 1:
+        columns = [column(table, name) for name in self.names]
+        if len(lengths := {len(each) for each in columns} - {1}) > 1:
             raise RSMError(f"The factors' columns differ in length: {listing(sorted(lengths))}.")
-        array = np.array(np.broadcast_arrays(*coded)).T
-        self.require_mixtures(array)
-        return array
+        return self.encode_columns(columns, lengths.pop() if lengths else 1)
+
+    def encode_columns(self, columns: Sequence[NDArray[Any]], rows: int) -> Floats:
+        """Code a column of natural settings for each factor. A single setting serves every row."""
+        coded = np.empty((len(self), rows))
+        ends = [(f.low, f.high) for f in self if type(f) is Continuous and not f.is_log]
+        together = 0 < len(ends) == len(self)  # which is the usual case, and the quicker one
+        for j, (factor, cells) in enumerate(zip(self, columns, strict=True)):
+            coded[j] = numbers(cells, factor.name) if together else factor.encode(cells)
+        if together:
+            return to_coded(coded, ends, out=coded).T
+        self.require_mixtures(coded.T)
+        return coded.T
 
     def _by_name(self, points: Any) -> Mapping[str, Any]:
         if hasattr(points, "natural"):
@@ -211,10 +222,12 @@ def as_factors(factors: FactorsLike) -> Factors:
             ".",
         )
     require_within("factors", len(made), MAX_FACTORS)
-    if repeated := [name for name, n in Counter(each.name for each in made).items() if n > 1]:
-        raise RSMError(f"More than one factor is named {repeated[0]!r}. Give each its own name.")
+    found = Factors(made)
+    if len(set(found.names)) < len(found):
+        repeated = Counter(found.names).most_common(1)[0][0]
+        raise RSMError(f"More than one factor is named {repeated!r}. Give each its own name.")
     _require_room([factor for factor in made if isinstance(factor, Component)])
-    return Factors(made)
+    return found
 
 
 @lru_cache(maxsize=32)

@@ -15,6 +15,7 @@ from rsm.core.limits import MAX_LEVELS, require_within
 from rsm.core.notes import option
 
 FactorRole = Literal["control", "noise", "covariate"]
+_ROLES = get_args(FactorRole)
 
 
 @dataclass(frozen=True, repr=False)
@@ -26,7 +27,7 @@ class _Named:
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not self.name.strip() or self.name == "Intercept":
             raise RSMError(f"A factor's name is any text but 'Intercept', not {self.name!r}.")
-        require_choice(f"The role of {self.name!r}", self.role, get_args(FactorRole))
+        require_choice(f"The role of {self.name!r}", self.role, _ROLES)
 
     def __repr__(self) -> str:
         shown = [each.name for each in fields(self) if each.name != "role"]
@@ -50,8 +51,7 @@ class _Named:
         return isinstance(self, Discrete) or getattr(self, "step", None) is not None
 
     def _set(self, **values: object) -> None:
-        for field, value in values.items():
-            object.__setattr__(self, field, value)
+        vars(self).update(values)
 
 
 @dataclass(frozen=True, repr=False)
@@ -158,14 +158,8 @@ class Continuous(_Ranged):
                     f"{self.name!r} is on a log scale, so it cannot be {values.min():g}."
                 )
             values = np.log(values)
-        low, high = self._ends
-        noise = 2 * math.ulp(max(abs(low), abs(high)))
-        flat, coded = values.reshape(-1), np.empty(values.size)
-        for rows in chunks(values.size, 8):
-            offset = (flat[rows] - low) - (high - flat[rows])  # this form makes both ends exact
-            offset[np.abs(offset) <= noise] = 0
-            np.divide(offset, high - low, out=coded[rows])
-        return coded.reshape(values.shape)
+        row = values.reshape(1, -1)
+        return to_coded(row, [self._ends], np.empty(row.shape)).reshape(values.shape)
 
     def decode(self, coded: ArrayLike) -> Floats:
         """Convert coded settings to natural ones."""
@@ -346,6 +340,17 @@ class Categorical(_Named):
 
 
 Factor = Continuous | Discrete | Categorical | Component
+
+
+def to_coded(settings: Floats, ends: Sequence[tuple[float, float]], out: Floats) -> Floats:
+    """Code each row of (k, n) settings, so that its two `ends` become -1 and 1."""
+    lines = [(a, b, b - a, 2 * math.ulp(max(abs(a), abs(b)))) for a, b in ends]
+    low, high, span, noise = np.array(lines).T[:, :, None]
+    for runs in chunks(settings.shape[1], 8 * len(ends)):
+        offset = (settings[:, runs] - low) - (high - settings[:, runs])  # so both ends are exact
+        offset[np.abs(offset) <= noise] = 0
+        np.divide(offset, span, out=out[:, runs])
+    return out
 
 
 def _level_text(level: object) -> str:

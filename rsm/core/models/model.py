@@ -122,6 +122,13 @@ class Model:
         """The same columns, from the lowest degree up, and then in the order of the factors."""
         return self.select(np.lexsort([*-self.exponents.T[::-1], self.powers.sum(axis=1)]))
 
+    @cached_property
+    def lower_first(self) -> Model:
+        """The same columns, from the lowest degree up, and otherwise in their own order."""
+        degrees = self.powers.sum(axis=1)
+        in_order = (degrees[1:] >= degrees[:-1]).all()
+        return self if in_order else self.select(degrees.argsort(stable=True))
+
     def within(self, factors: Bools) -> Model:
         """The columns that involve none but the marked factors."""
         return self.select(np.flatnonzero(~self.exponents[:, ~factors].any(axis=1)))
@@ -226,7 +233,8 @@ def as_model(model: ModelLike, factors: FactorsLike, covariates: Iterable[str] =
     if not isinstance(model, str):
         raise RSMError(f"A model is a name such as 'quadratic' or a formula, not {model!r}.")
     # Levels 1 and True are equal, but are spelled differently.
-    return _read(model.strip(), factors, tuple(covariates), repr(factors))
+    spelled = repr([each.levels for each in factors if isinstance(each, Categorical)])
+    return _read(model.strip(), factors, tuple(covariates), spelled)
 
 
 @lru_cache(maxsize=32)

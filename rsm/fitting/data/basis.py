@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from rsm.core.arrays import Floats
+from rsm.core.arrays import Floats, read_only
 from rsm.core.factors.kinds import Categorical
 from rsm.core.models.model import Model
 
@@ -46,7 +46,7 @@ def working_basis(model: Model, uncoded: tuple[bool, ...]) -> Basis:
     """Choose the working columns, given which factors enter the formula as they are."""
     p = len(model)
     if not any(uncoded):
-        return Basis(model, np.eye(p), np.eye(p))
+        return Basis(model, same := read_only(np.eye(p)), same)
     offset, slope = lines(model, uncoded)
     expanded, transform = model.substitute(offset.tolist(), slope.tolist())
     # A column that has all of its lower terms beside it can be swapped for its coded form.
@@ -55,7 +55,8 @@ def working_basis(model: Model, uncoded: tuple[bool, ...]) -> Basis:
     to_coded[np.flatnonzero(complete)] = 0.0
     to_coded[:p, complete] = np.eye(p)[:, complete]
     to_coded /= np.abs(to_coded).max(axis=0)
-    return Basis(expanded, to_coded, solve_triangular(transform[:, :p].T, to_coded[:p]))
+    to_reported = solve_triangular(transform[:, :p].T, to_coded[:p])
+    return Basis(expanded, to_coded, read_only(to_reported))
 
 
 def lines(model: Model, chosen: Iterable[bool]) -> tuple[Floats, Floats]:

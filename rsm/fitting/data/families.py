@@ -65,11 +65,13 @@ def family_advice(responses: Floats) -> Note | None:
     """What to do if the responses are counts, passes or shares. Its values name the ``family``."""
     if responses.min() < 0:
         return None
-    whole, trials = responses == np.rint(responses), option("family", Binomial("trials"))
+    whole = responses == np.rint(responses)
     if responses.max() > 1:
+        if not whole.all():
+            return None
         text = ". If they count passes, give the trials or their column: "
-        poisson = Note("Fit counts with ", option("family", "poisson"), text, trials, ".")
-        return Note(poisson, family="poisson") if whole.all() else None
+        poisson, trials = option("family", "poisson"), option("family", Binomial("trials"))
+        return Note("Fit counts with ", poisson, text, trials, ".", family="poisson")
     if whole.all():
         binomial = option("family", "binomial")
         return Note("Fit passes and failures with ", binomial, ".", family="binomial")

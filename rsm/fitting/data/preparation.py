@@ -32,7 +32,7 @@ from rsm.noise.kinds import Column, NoiseLike
 
 
 def prepare(
-    data: Data,
+    data: Data | Source,
     response: Column,
     model: ModelLike | None,
     *,
@@ -50,11 +50,12 @@ def prepare(
     if model is None:
         alone = source.plan is None and factors is None and bool(random_columns(noise))
         model = getattr(source.plan, "model", None) or ("1" if alone else "quadratic")
-    if isinstance(data, Design) and isinstance(response, str):
+    if source.kind is Design and isinstance(response, str):
         raise RSMError("A design holds no results. Give the responses as an array, one per run.")
     values = _read_response(source, response)
-    hint = _one_run_off(data.index, values) if isinstance(data, pd.DataFrame) else ""
-    source = _without_blanks(source, np.isnan(values), name, hint)
+    if np.count_nonzero(blank := np.isnan(values)):
+        hint = _one_run_off(source.index, values) if source.kind is pd.DataFrame else ""
+        source = _without_blanks(source, blank, name, hint)
     adjusted = covariate_names(source, covariates)
     model = with_planned_terms(source, model, adjusted)
     for each in adjusted:
@@ -72,8 +73,8 @@ def prepare(
     if source.roles:  # a column that the caller put to use has no other role
         roles = {k: v for k, v in source.roles.items() if v not in (name, *every.names)}
         source = replace(source, roles=roles)
-    if isinstance(data, Design) and every == data.factors:
-        coded = source.take(data.coded)
+    if source.kind is Design and source.plan is not None and every == source.plan.factors:
+        coded = source.take(source.plan.coded)
     else:
         coded = source.encode(every)
     blockings = read_blocks(source, blocks, every)

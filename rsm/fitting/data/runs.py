@@ -34,6 +34,7 @@ from rsm.fitting.data.transforms import Transform, TransformLike, as_transform
 
 MAX_MATRIX_CELLS = 500_000_000
 _FIRST_RUNS = 50  # enough to see, in most tables, that no column is of a few settings
+_FEW_RUNS = 300  # up to here, a dict tells settings apart sooner than pandas does
 _LEVELS = 5  # the most that a classical design gives a factor
 
 
@@ -93,7 +94,7 @@ class Runs:
         require_within("runs times coefficients", len(self) * self.width, MAX_MATRIX_CELLS)
 
     def _require_variation(self) -> None:
-        if self.original.min() == self.original.max():
+        if not np.count_nonzero(self.original != self.original[0]):
             raise RSMError(
                 f"{self.response!r} is {self.original[0]:g} in every run, so there is nothing to "
                 "fit. Check the column, or record it with more digits."
@@ -221,6 +222,8 @@ class Runs:
     @cached_property
     def to_reported(self) -> Floats:
         """The matrix that turns working coefficients into those that `names` lists."""
+        if not self.blockings:
+            return self.basis.to_reported
         matrix = np.eye(self.width)
         matrix[: len(self.model), : len(self.model)] = self.basis.to_reported
         return matrix
@@ -285,6 +288,10 @@ class Runs:
     @cached_property
     def treatments(self) -> Ints:
         """Number the distinct planned settings."""
+        if len(self) <= _FEW_RUNS:
+            rows = map(tuple, self.planned.round(10).tolist())
+            known: dict[tuple[float, ...], int] = {}
+            return np.array([known.setdefault(row, len(known)) for row in rows], np.intp)
         codes = np.zeros(len(self), np.intp)
         for settings in self.planned.T:
             levels, found = pd.factorize(settings.round(10) + 0.0)
@@ -363,10 +370,7 @@ def read_model(
         if added := [quote(name) for name in adjusted if name not in said]:
             rows = as_model(" + ".join(["0", *added]), factors).exponents
             read = replace(read, exponents=np.vstack([read.exponents, rows]))
-    degrees = read.powers.sum(axis=1)
-    return (
-        read if (degrees[1:] >= degrees[:-1]).all() else read.select(degrees.argsort(stable=True))
-    )
+    return read.lower_first
 
 
 def read_transform(transform: TransformLike | None) -> Transform | None:

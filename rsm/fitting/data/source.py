@@ -52,6 +52,8 @@ class Source:
     table : DataFrame or dict
     index, labels : Index
         The table's own index, and each run's name.
+    kind : type
+        What the caller gave: a DataFrame, a Sheet, a Design, or else a dict.
     plan : Design or None
     run_order : ndarray of int or None
     used : ndarray of bool or None
@@ -66,6 +68,7 @@ class Source:
     table: Any
     index: pd.Index
     labels: pd.Index
+    kind: type = dict
     plan: Design | None = None
     run_order: Ints | None = None
     used: Bools | None = None
@@ -113,23 +116,24 @@ class Source:
 
     def cells(self, given: Column, role: str) -> NDArray[Any]:
         """A column with an entry for every row, given by name or as the values themselves."""
+        if isinstance(given, str) and given in self._named:
+            return self._named[given]
         name = name_of(given, role)
         if isinstance(given, str):
-            if name not in self._named:
-                self._named[name] = self.peek(name)
-            values = self._named[name]
+            values = self.peek(name)
         else:
             if isinstance(given, pd.DataFrame) and given.shape[1] == 1:
                 name = name_of(given := given.iloc[:, 0], role)
             if isinstance(given, pd.Series):
                 _require_same_order(given, name, self.index)
             values = as_cells(given).copy()
-            values = self._given[name] = values[:, 0] if values.shape[1:] == (1,) else values
+            values = values[:, 0] if values.shape[1:] == (1,) else values
         if values.shape != (len(self.labels),):
             raise RSMError(
                 f"{name!r} needs one value for each of the {len(self.labels)} runs, but has shape "
                 f"{values.shape}."
             )
+        (self._named if isinstance(given, str) else self._given)[name] = values
         return values
 
     def naming_runs(self) -> AbstractContextManager[None]:
@@ -139,24 +143,24 @@ class Source:
     def numbers(self, given: Column, role: str, *, blanks: bool = False) -> Floats:
         """A column of finite numbers. With `blanks`, an empty cell is NaN."""
         cells = self.take(self.cells(given, role))
-        if cells.dtype == float and np.isfinite(cells).all():
-            return cells
+        if cells.dtype.kind in "fi" and np.count_nonzero(np.isfinite(cells)) == len(cells):
+            return cells.astype(float, copy=False)
         with self.naming_runs():
             return numbers(cells, name_of(given, role), blanks=blanks)
 
-    def is_plain(self, name: str) -> bool:
-        """Whether a column is stored as numbers, all finite and not all the same."""
-        cells = self.cells(name, "factor")
-        numeric = cells.dtype.kind in "fi" and name not in self._categories
-        return numeric and -np.inf < cells.min() < cells.max() < np.inf
+    def plain_range(self, name: str) -> tuple[float, float] | None:
+        """The ends of a column that is stored as numbers, all finite and not all the same."""
+        cells = self.take(self.cells(name, "factor"))
+        if cells.dtype.kind not in "fi" or name in self._categories:
+            return None
+        low, high = float(cells[cells.argmin()]), float(cells[cells.argmax()])
+        return (low, high) if -np.inf < low < high < np.inf else None
 
     def encode(self, factors: Factors) -> Floats:
         """The (n, k) settings, in coded units."""
+        columns = [self.take(self.cells(name, "factor")) for name in factors.names]
         with self.naming_runs():
-            columns = [f.encode(self.take(self.cells(f.name, "factor"))) for f in factors]
-            coded = np.array(columns).T if columns else np.empty((len(self.take(self.labels)), 0))
-            factors.require_mixtures(coded)
-        return coded
+            return factors.encode_columns(columns, len(self.take(self.labels)))
 
     def groups(self, given: Column, role: str) -> tuple[list[Any], Ints]:
         """The sorted labels in a column, and each run's number among them."""
@@ -179,6 +183,8 @@ class Source:
 
         Numerals are numbers after all if they seldom repeat, or if a formula has them `powered`.
         """
+        if ends := self.plain_range(name):
+            return Continuous(name, *ends)
         cells = self.take(self.cells(name, "factor"))
         declared = self._categories.get(name)
         if declared is not None or cells.dtype.kind == "b" or _is_text(cells, powered):
@@ -245,10 +251,11 @@ def read_source(data: "Data | Source") -> Source:
         return data
     if isinstance(data, Design):
         ids = pd.Index(data.ids)
-        return Source(_NaturalColumns(data), ids, ids, data)
+        return Source(_NaturalColumns(data), ids, ids, Design, data)
     table = data.table if isinstance(data, Sheet) else data
     if isinstance(table, pd.DataFrame):
-        source = Source(table.copy(deep=not _COPIES_ON_WRITE), table.index, table.index)
+        copy = table.copy(deep=not _COPIES_ON_WRITE)
+        source = Source(copy, table.index, table.index, pd.DataFrame)
     elif is_table(table):
         source = _from_columns(table)
     else:
@@ -264,7 +271,7 @@ def read_source(data: "Data | Source") -> Source:
         raise RSMError("The table is empty. It needs a row for each run.")
     if isinstance(data, Sheet):
         order = None if data.run_order is None else np.array(data.run_order)
-        source = replace(source, plan=data.design, run_order=order)
+        source = replace(source, kind=Sheet, plan=data.design, run_order=order)
     return source if source.plan is not None else _with_roles(source)
 
 

@@ -5,14 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from rsm.core.arrays import Floats
+from rsm.core.arrays import Floats, row_lengths
+from rsm.core.columns import number_table, text_index
 from rsm.core.display import Printable, number
 from rsm.core.errors import require_probability
 from rsm.fitting.data.runs import Runs
@@ -24,7 +24,7 @@ from rsm.fitting.least_squares.qr import LeastSquares
 LEVEL = 0.05
 """The significance level of every verdict."""
 
-_COLUMNS = pd.Index(["estimate", "std_error", "df", "statistic", "p_value", "lower", "upper"])
+_COLUMNS = ("estimate", "std_error", "df", "statistic", "p_value", "lower", "upper")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -134,16 +134,14 @@ class Estimates:
 
     def table(self, rows: Floats, names: Sequence[str], level: float = 0.95) -> pd.DataFrame:
         """Estimate and test each of the combinations ``rows @ coefficients``."""
-        estimate, error = rows @ self.coefficients, np.linalg.norm(rows @ self.root, axis=1)
+        estimate, error = rows @ self.coefficients, row_lengths(rows @ self.root)
         df = self.small_sample.df(rows) if self.small_sample else np.full(len(rows), self.df)
         with np.errstate(divide="ignore", invalid="ignore"):  # an exact fit
             statistic = estimate / error
         half = t_quantile(df if self.small_sample else self.df, level) * error
         p_value = 2 * special.stdtr(df, -np.abs(statistic))
         cells = [estimate, error, df, statistic, p_value, estimate - half, estimate + half]
-        return pd.DataFrame(
-            np.array(cells).T, _index(tuple(names)).view(), _COLUMNS.view(), copy=False
-        )
+        return number_table(cells, _COLUMNS, text_index(names, "term"))
 
     def test(self, name: str, rows: Floats) -> Test:
         """The Wald test that ``rows @ coefficients`` are all zero."""
@@ -155,11 +153,6 @@ class Estimates:
         """The factor for the F statistic of these rows, and its denominator df."""
         adjustment = self.noise.adjustment if self.noise and len(rows) > 1 else self.small_sample
         return adjustment.joint(rows) if adjustment else (1.0, self.df)
-
-
-@lru_cache(maxsize=8)  # building an index of text takes longer than a small fit's algebra
-def _index(names: tuple[str, ...]) -> pd.Index:
-    return pd.Index(names, name="term")
 
 
 def wald(rows: Floats, coefficients: Floats, root: Floats) -> float:

@@ -21,7 +21,7 @@ def independent(runs: Runs, std_errors: str = "model") -> Estimates:
             f"Sigma is taken as known for {runs.scale_name}, so the tests are z and chi-square."
         )
     root = scale * solution.root
-    if is_sandwich(std_errors):
+    if robust := is_sandwich(std_errors):
         root, df = sandwich(runs, solution, std_errors)
         notes.append(f"Standard errors and tests are robust ({std_errors.upper()}).")
     return Estimates(
@@ -32,5 +32,5 @@ def independent(runs: Runs, std_errors: str = "model") -> Estimates:
         scale,
         tuple(notes),
         least_squares=solution,
-        sandwich=std_errors * is_sandwich(std_errors),
+        sandwich=std_errors * robust,
     )

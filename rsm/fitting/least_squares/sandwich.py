@@ -12,12 +12,13 @@ from rsm.fitting.inference.estimates import Test, f_test
 from rsm.fitting.least_squares.qr import LeastSquares, triangle_of, unchecked
 
 SANDWICHES = ("hc0", "hc1", "hc2", "hc3", "hac")
+_KINDS = re.compile(r"hc[0-3]|hac[0-9]{0,9}")
 _LEVERAGE_POWERS = {"hc2": 0.5, "hc3": 1.0}
 
 
 def is_sandwich(kind: object) -> bool:
     """Whether it is one of `SANDWICHES`, or ``"hac"`` with its lag, such as ``"hac4"``."""
-    return isinstance(kind, str) and bool(re.fullmatch(r"hc[0-3]|hac[0-9]{0,9}", kind))
+    return isinstance(kind, str) and bool(_KINDS.fullmatch(kind))
 
 
 def sandwich(runs: Runs, solution: LeastSquares, kind: str) -> tuple[Floats, float]:

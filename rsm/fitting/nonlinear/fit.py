@@ -5,17 +5,14 @@ from dataclasses import replace
 from difflib import get_close_matches
 from functools import lru_cache, partial
 
-from rsm.core.columns import column_names, is_table
-from rsm.core.design import Design
 from rsm.core.errors import DataWarning, RSMError, listing, warn
 from rsm.core.factors.coding import Factors, as_factors
 from rsm.core.factors.kinds import Categorical, Continuous
 from rsm.core.models.curve import ModelCurve
 from rsm.core.models.nonlinear import Nonlinear
 from rsm.core.notes import Note, option
-from rsm.core.sheet import Sheet
 from rsm.fitting.data.runs import Runs
-from rsm.fitting.data.source import RUN_ORDER, read_source
+from rsm.fitting.data.source import RUN_ORDER
 from rsm.fitting.data.table_factors import FitFactors, given_factors
 from rsm.fitting.nonlinear.estimation import is_sound
 from rsm.fitting.nonlinear.result import NonlinearFit
@@ -29,15 +26,14 @@ _ALIKE = 0.75  # "tmp" and "temp" are 0.86 alike, "tiem" and "time" 0.75, "k1" a
 
 def fit_nonlinear(request: Request) -> Fit | None:
     """Answer a request for a `Nonlinear`, or one for runs that were planned for it."""
-    data = request.data
-    plan = data.design if isinstance(data, Sheet) else data if isinstance(data, Design) else None
+    plan = request.source.plan
     model = getattr(plan, "model", None) if request.model is None else request.model
     if not isinstance(model, Nonlinear):
         return None
     for name, usual in (("method", "reml"), ("std_errors", "model"), ("family", None)):
         if getattr(request, name) != usual:
             raise RSMError("A nonlinear model does not take ", option(name), ". Leave it out.")
-    headings = tuple(column_names(data) if is_table(data) else read_source(data).headings)
+    headings = request.source.headings
     if not (columns := model.columns([*headings, RUN_ORDER])):
         raise RSMError(
             f"The model {model} names no column, so each name in it would be a parameter. The "
@@ -99,9 +95,11 @@ def _plain_fit(request: Request, model: Nonlinear, columns: tuple[str, ...]) -> 
         return None
     if not (model.guess and isinstance(response, str)):
         return None
-    source = read_source(request.data)
+    source = request.source
     names = (response, *columns)
-    if source.roles or not all(name in source.headings and source.is_plain(name) for name in names):
+    if source.roles or not all(
+        name in source.headings and source.plain_range(name) for name in names
+    ):
         return None
     curve = ModelCurve.of(model, _numeric(columns))
     if not is_start(curve) or len(source.labels) < len(curve.names):
@@ -127,7 +125,7 @@ def _factors(
     """Those that were given or planned, then the model's other columns."""
     if request.factors is None and not planned and not model.by:
         return columns
-    source = read_source(request.data)
+    source = request.source
     given = {each.name: each for each in given_factors(source, request.factors)[0]}
     groups = (model.by or {}).values()
     others = (

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,7 +14,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from rsm.core.arrays import Floats, Seed, as_generator
-from rsm.core.columns import PointsLike
+from rsm.core.columns import PointsLike, number_table, text_index
 from rsm.core.design import Design
 from rsm.core.display import number
 from rsm.core.errors import RSMError, listing, require_count
@@ -41,11 +41,6 @@ from rsm.fitting.result import Fit, SurfaceFit
 from rsm.fitting.summary import PlainSummary
 
 _COLUMNS = ["estimate", "std_error", "df", "lower", "upper"]
-
-
-@lru_cache(maxsize=32)
-def _index(names: tuple[str, ...]) -> pd.Index:
-    return pd.Index(list(names))
 
 
 def _of_tangent(measure: Any) -> Any:
@@ -191,7 +186,7 @@ class NonlinearFit(SurfaceFit):
         else:
             self._tangent.require_error("The covariance")
             root, names = self._tangent.estimates.root, self._tangent.runs.names
-        return pd.DataFrame(root @ root.T, _index(names).copy(), _index(names).copy())
+        return number_table(root @ root.T, names, text_index(names))
 
     @property
     def _profile(self) -> Profile:

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from rsm.core.arrays import Bools, Floats
-from rsm.core.columns import PointsLike, is_table
+from rsm.core.columns import PointsLike, is_table, number_table
 from rsm.core.display import counted
 from rsm.core.errors import ExtrapolationWarning, warn
 from rsm.core.factors.coding import Factors
@@ -40,7 +40,8 @@ def table(
     values = in_original_units(surface, found, level)
     if (note := surface.impossible(values["mean"])) is not None:
         warn(note)
-    result = pd.DataFrame(values, points.index if isinstance(points, pd.DataFrame) else None)
+    index = points.index if isinstance(points, pd.DataFrame) else None
+    result = number_table([*values.values()], [*values], index)
     if surface.center_name != "mean":
         result.columns.name = f"('mean' is the {surface.center_name})"
     return result
