@@ -96,8 +96,8 @@ def profiler_parts(analysis: Analysis) -> Iterator[PagePart]:
 def next_run_parts(analysis: Analysis) -> Iterator[PagePart]:
     """The runs that are pending, or else those to make next."""
     step, study = analysis.next_step, analysis.study
-    if isinstance(study, Study) and len(pending := study.pending):
-        yield from (PagePart("text", step.reason), table(pending, "run", data=True))
+    if isinstance(study, Study) and step.reason.code == "pending":
+        yield from (PagePart("text", step.reason), table(study.pending, "run", data=True))
     # Only a study can take up new runs, so a search for them is not worth its wait without one.
     elif (study is not None or step.reason.code == "confirm") and step.design is not None:
         runs = _settings(step.design.region, step.design.coded)

@@ -1,9 +1,9 @@
 """The best settings for one goal or several."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -309,16 +309,10 @@ def optimize(
     """
     goals = require_goals(goals, "optimize")
     level = None if probability is None else require_probability("probability", probability)
-    space = shared_space([goal.fit for goal in goals], region, constraints, hold, vary)
-    space.require_block(block)
     report(progress, 0)
-    pool = scattered(space.searched, as_generator(0 if rng is None else rng))
-    if steady := _least_spreads(space, goals, pool):
-        goals = (*goals, *steady)
-        space = shared_space([goal.fit for goal in goals], region, constraints, hold, vary)
-    # One response under constraints is optimized as it is, which does not depend on its extremes.
-    scored = with_limits(space, goals, pool) if lone_goal(goals) is None else goals
-    objective = Objective(space, scored, pool)
+    where = {"region": region, "constraints": constraints, "hold": hold, "vary": vary}
+    goals, objective = _objective(goals, where, block, rng)
+    space, scored, pool = objective.space, objective.goals, objective.pool
     points = objective.best()
     feasible = bool(objective.scores(points[:1]) > UNMET)
     kept = None if level is None or not feasible else Specifications.of(space, goals, block)
@@ -347,6 +341,36 @@ def optimize(
     if region is not None or hold is not None:
         space.warn_if_beyond_runs(best)
     return Optimum(goals, space, best, feasible, read_only(others), block, level, objective, kept)
+
+
+def _objective(
+    goals: tuple[Goal, ...], where: Mapping[str, Any], block: BlockLabel, rng: Seed
+) -> tuple[tuple[Goal, ...], Objective]:
+    """The goals with any that they imply, and what scores them."""
+    space = shared_space([goal.fit for goal in goals], **where)
+    space.require_block(block)
+    pool = scattered(space.searched, as_generator(0 if rng is None else rng))
+    if steady := _least_spreads(space, goals, pool):
+        goals = (*goals, *steady)
+        space = shared_space([goal.fit for goal in goals], **where)
+    # One response under constraints is optimized as it is, which does not depend on its extremes.
+    scored = with_limits(space, goals, pool) if lone_goal(goals) is None else goals
+    return goals, Objective(space, scored, pool)
+
+
+def optimism_of_best(
+    goals: tuple[Goal, ...],
+    where: Mapping[str, Any],
+    level: float | None,
+    block: BlockLabel,
+    rng: Seed,
+) -> Floats:
+    """The `Optimum.optimism` of goals that can be met. Only a target needs the optimum itself."""
+    goals, objective = _objective(goals, where, block, rng)
+    kept = None if level is None else Specifications.of(objective.space, goals, block)
+    if any(isinstance(goal, Target) for goal in goals):
+        return _optimism(objective, objective.best()[0], kept, level)
+    return optimism(objective, kept, level)
 
 
 def _least_spreads(space: Space, goals: Sequence[Goal], pool: Floats) -> list[Goal]:

@@ -11,7 +11,7 @@ from rsm.core.arrays import Bools, Floats, Ints, Seed, as_generator, read_only
 from rsm.core.display import Printable, counted
 from rsm.core.errors import RSMError, require_count, require_probability
 from rsm.core.limits import require_within
-from rsm.core.notes import Note, call, joined, quietly
+from rsm.core.notes import Note, call, joined
 from rsm.core.progress import Progress, part, report
 from rsm.core.regions.barrier import BarrierProblem, Function, climb
 from rsm.core.regions.climbing import climbers, scattered, search
@@ -20,7 +20,7 @@ from rsm.core.regions.region import ConstraintsLike, RegionLike
 from rsm.fitting.prediction.surface import BlockLabel
 from rsm.fitting.prediction.variation import Vary
 from rsm.surface.goals import Goal, Target, Within, require_goals
-from rsm.surface.optimum import Optimum, optimize
+from rsm.surface.optimum import Optimum, optimism_of_best
 from rsm.surface.optimum_notes import chance_notes, value_notes
 from rsm.surface.search.desirability import Limits, bounded
 from rsm.surface.search.dials import neighbors
@@ -242,16 +242,11 @@ def pareto_front(
         "hold": hold,
         "vary": vary,
     }
-
-    def best() -> Optimum:
-        with quietly():
-            return optimize(*goals, **where, probability=probability, block=block, rng=rng)
-
-    return front_around(best, goals, where, probability, block, rng, points, progress)
+    return front_around(None, goals, where, probability, block, rng, points, progress)
 
 
 def front_around(
-    best: Callable[[], Optimum],
+    best: Callable[[], Optimum] | None,
     goals: tuple[Goal, ...],
     where: Mapping[str, Any],
     probability: float | None,
@@ -283,7 +278,8 @@ def front_around(
         )
     kept = specifications = Specifications.of(space, ordered, block)
     # The front takes the best settings' own allowance for luck, so that a setting has one value.
-    bias = read_only(best().optimism[[goals.index(goal) for goal in ordered]])
+    luck = best().optimism if best else optimism_of_best(goals, where, level, block, rng)
+    bias = read_only(luck[[goals.index(goal) for goal in ordered]])
     if specifications is not None:
         kept = specifications = replace(specifications, optimism=bias)
         if level is not None and specifications.probability(front).min() < level:

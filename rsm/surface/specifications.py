@@ -11,6 +11,7 @@ from scipy import special
 
 from rsm.core.arrays import Floats, Ints, chunks
 from rsm.core.errors import RSMError, listing
+from rsm.core.factors.coding import Factors
 from rsm.core.notes import Note
 from rsm.fitting.prediction.distribution import Prediction, Side
 from rsm.fitting.prediction.in_use import InUse, InUsePrediction
@@ -291,13 +292,21 @@ def _paired_residuals(*fits: Surface) -> tuple[Floats, Floats]:
         )
         rows = [each.get_indexer_for(shared) for each in names]
     parts = list(zip(fits, runs, rows, strict=True))
-    settings = [fit.factors.natural_columns(own.coded[kept]) for fit, own, kept in parts]
-    same = True
-    for name in settings[0].keys() & settings[1].keys():
-        a, b = settings[0][name], settings[1][name]
-        same &= bool((a == b).all()) or (a.dtype != object and np.allclose(a, b, 1e-9, 0))
+    same = _same_settings(*((fit.factors, own.coded[kept]) for fit, own, kept in parts))
     a, b = (
         (own.residuals * (1 if own.weights is None else np.sqrt(own.weights)))[kept]
         for _, own, kept in parts
     )
     return (a, b) if same else (a[:0], b[:0])
+
+
+def _same_settings(one: tuple[Factors, Floats], other: tuple[Factors, Floats]) -> bool:
+    """Whether two sets of coded runs agree in each factor that both have."""
+    if one[0] == other[0] and np.array_equal(one[1], other[1]):
+        return True
+    a, b = (factors.natural_columns(coded) for factors, coded in (one, other))
+    return all(
+        (a[name] == b[name]).all()
+        or (a[name].dtype != object and np.allclose(a[name], b[name], 1e-9, 0))
+        for name in a.keys() & b.keys()
+    )

@@ -6,7 +6,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, reduce
 from itertools import product
 
 import numpy as np
@@ -169,7 +169,7 @@ class Model:
         if isinstance(factor, Categorical):
             level = factor.index(settings[j]) + 1
             return np.subtract(level == exponent, level == len(factor.levels), dtype=float)
-        return settings[j] if exponent == 1 else settings[j] ** exponent
+        return reduce(np.multiply, [settings[j]] * exponent)  # many times as fast as a power
 
     @cached_property
     def _derivatives(self) -> tuple[Ints, Model, Ints]:

@@ -17,7 +17,6 @@ from rsm.fitting.data.transforms import NAMED_TRANSFORMS, PowerTransform
 from rsm.fitting.diagnostics.residual_tests import added_columns
 from rsm.fitting.inference.estimates import Test, f_test
 from rsm.fitting.inference.goodness import loglik, sample_size
-from rsm.fitting.least_squares.qr import solve
 from rsm.fitting.prediction.surface import Fitted
 from rsm.fitting.regression import Regression, regression_of
 
@@ -114,10 +113,8 @@ class BoxCox(Printable):
         """Atkinson's quicker form of `test`: that of the transform's slope, as one more term."""
         slope = (self._powered(power + 1e-4) - self._powered(power - 1e-4)) / 2e-4
         whitened = self.fit.whiten(np.column_stack([slope, self._powered(power)]))
-        at_power = solve(
-            np.column_stack([self.fit.least_squares("Box-Cox").matrix, whitened[:, 1]])
-        )
-        return added_columns(f"Box-Cox power {power:g}", at_power, whitened[:, :1])
+        name, solution = f"Box-Cox power {power:g}", self.fit.least_squares("Box-Cox")
+        return added_columns(name, solution, whitened[:, :1], whitened[:, 1:])
 
     def test(self, power: float = 1.0) -> Test:
         """The approximate F test of one power against the most likely one."""

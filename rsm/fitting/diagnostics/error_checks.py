@@ -50,7 +50,7 @@ def _drivers(fit: Regression) -> Iterator[tuple[str, Floats, Noise]]:
     def along(values: Floats, name: str) -> Noise:
         return (Power if 0 < 3 * values.min() < values.max() else Exponential)(name)
 
-    runs, natural = fit.runs, fit.factors.natural_columns(fit.runs.coded)
+    runs = fit.runs
     # With one factor, the fitted value is only that factor again.
     several = len(fit.factors) > 1 or runs.block
     if several and np.ptp(fit.fitted) > 1e-9 * np.ptp(fit.observed):
@@ -60,7 +60,8 @@ def _drivers(fit: Regression) -> Iterator[tuple[str, Floats, Noise]]:
         if isinstance(factor, Categorical):
             groups.append((factor, factor.index(settings)))
         else:
-            yield factor.name, settings[:, None], along(natural[factor.name], factor.name)
+            ends = factor.decode([settings.min(), settings.max()])
+            yield factor.name, settings[:, None], along(ends, factor.name)
     for factor, codes in groups:
         if len(factor.levels) <= _MOST_DUMMIES:
             yield factor.name, sum_to_zero(len(factor.levels))[codes], ByGroup(factor.name)

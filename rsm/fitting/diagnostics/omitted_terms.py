@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rsm.core.arrays import Floats
+from rsm.core.arrays import Floats, chunks, row_lengths
 from rsm.core.errors import RSMError
 from rsm.core.estimability import aliased_columns
 from rsm.core.factors.kinds import Categorical
@@ -40,7 +40,7 @@ def search(fit: Regression) -> Omitted:
     base, found, size = _base(fit), [], 0
     weighed = _rows(fit.predictor.model)  # by whatever chose the model's terms
     for candidates in filter(len, _candidates(fit)):
-        outside, residuals = _beyond(base, fit.whiten(candidates.matrix(fit.runs.coded)))
+        outside, residuals = _beyond(fit, base, candidates)
         kept = _distinct(outside)
         kept = [j for j in kept if tuple(candidates.exponents[j].tolist()) not in weighed]
         if len(kept) > size and base.df > 1 and not base.is_exact:
@@ -90,18 +90,27 @@ def _named(fit: Regression, name: str) -> Model:
     return as_model(name, fit.factors, compress(fit.factors.names, fit.runs.covariates))
 
 
-def _beyond(base: LeastSquares, columns: Floats) -> tuple[Floats, Floats]:
+def _beyond(fit: Regression, base: LeastSquares, candidates: Model) -> tuple[Floats, Floats]:
     """The share of each column that lies outside the model, and the residuals.
 
     Only their inner products matter, so many runs give way to a few rows that have the same.
     """
-    lengths = np.sqrt(np.einsum("ij,ij->j", columns, columns)) + 1e-300
-    if len(columns) <= max(_MANY_RUNS, columns.shape[1]) or base.is_exact:
-        return base.outside(columns) / lengths, base.residuals
-    inside, size = (columns.T @ base.matrix) @ base.root, math.sqrt(base.sum_sq)
-    products = np.eye(len(lengths) + 1)
-    products[:-1, :-1] = (columns.T @ columns - inside @ inside.T) / np.outer(lengths, lengths)
-    products[-1, :-1] = products[:-1, -1] = base.residuals @ columns / (size * lengths)
+    coded, count = fit.runs.coded, len(candidates)
+    if len(coded) <= max(_MANY_RUNS, count) or base.is_exact:
+        columns = fit.whiten(candidates.matrix(coded))
+        return base.outside(columns) / (row_lengths(columns.T) + 1e-300), base.residuals
+    plain = fit.estimates.noise is None and fit.runs.weights is None  # so rows can go in parts
+    own, inside = np.zeros((count, count)), np.zeros((count, len(base.root)))
+    along = np.zeros(count)
+    for part in chunks(len(coded), count) if plain else [slice(None)]:
+        columns = fit.whiten(candidates.matrix(coded[part]))
+        own += columns.T @ columns
+        inside += columns.T @ base.matrix[part]
+        along += base.residuals[part] @ columns
+    inside, lengths = inside @ base.root, np.sqrt(own.diagonal()) + 1e-300
+    products, size = np.eye(count + 1), math.sqrt(base.sum_sq)
+    products[:-1, :-1] = (own - inside @ inside.T) / np.outer(lengths, lengths)
+    products[-1, :-1] = products[:-1, -1] = along / (size * lengths)
     values, vectors = np.linalg.eigh(products)
     rows = (vectors * np.sqrt(values * (values > _NEW**2))).T
     return rows[:, :-1], size * rows[:, -1]

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy import special
 
-from rsm.core.arrays import Floats, Ints
+from rsm.core.arrays import Floats, Ints, chunks, row_lengths
 from rsm.core.errors import NotEstimableError, RSMError
 from rsm.fitting.inference.estimates import Test, f_test
 from rsm.fitting.least_squares.qr import LeastSquares, solve
@@ -40,13 +40,18 @@ def durbin_watson(solution: LeastSquares, order: Ints) -> tuple[float, float]:
     """
     sequence, n, m = order.argsort(), len(order), solution.df
     statistic = float(np.sum(np.diff(solution.residuals[sequence]) ** 2)) / solution.sum_sq
-    columns = solution.orthonormal()[sequence]
     if n <= MAX_EXACT_RUNS:
+        columns = solution.orthonormal(sequence)
         steps = np.diff(np.linalg.qr(columns, mode="complete")[0][:, n - m :], axis=0)
         return statistic, chance_negative(np.linalg.eigvalsh(steps.T @ steps) - statistic)
-    steps = np.diff(columns, axis=0)
-    inner = steps.T @ steps
-    bends = np.sum(np.diff(steps, axis=0) ** 2) + np.sum(steps[[0, -1]] ** 2)
+    inner, last, bends = np.zeros((n - m, n - m)), np.zeros(n - m), 0.0
+    for rows in chunks(n - 1, 4 * (n - m)):
+        steps = np.diff(solution.orthonormal(sequence[rows.start : rows.stop + 1]), axis=0)
+        inner += steps.T @ steps
+        # The squared changes from each step to the next, with a step of 0 before and after all.
+        bends -= 2 * (np.einsum("ij,ij->", steps[1:], steps[:-1]) + steps[0] @ last)
+        last = steps[-1]
+    bends += 2 * np.trace(inner)
     mean = (2 * n - 2 - np.trace(inner)) / m
     variance = 2 * (6 * n - 8 - 2 * bends + np.sum(inner**2) - m * mean**2) / (m * (m + 2))
     size = mean * (4 - mean) / variance - 1
@@ -80,16 +85,19 @@ def chance_negative(weights: Floats) -> float:
     return float(np.clip(heights @ np.cosh(u) * width * step / math.pi, 0, 1))
 
 
-def added_columns(name: str, solution: LeastSquares, columns: Floats) -> Test:
-    """The F test that more columns explain none of the residuals."""
+def added_columns(
+    name: str, solution: LeastSquares, columns: Floats, response: Floats | None = None
+) -> Test:
+    """The F test that more columns explain none of the residuals, or those of another response."""
     count, df = columns.shape[1], solution.df - columns.shape[1]
     if df < 1:
         raise RSMError(f"{name} needs more than {count} residual degrees of freedom.")
     outside = solution.outside(columns)
-    if (np.linalg.norm(outside, axis=0) <= 1e-8 * np.linalg.norm(columns, axis=0)).any():
+    if (row_lengths(outside.T) <= 1e-8 * row_lengths(columns.T)).any():
         raise NotEstimableError(f"{name} cannot be told from the model's own terms.")
-    larger = solve(np.column_stack([outside, solution.residuals]), [name] * count)
-    gain = max(solution.sum_sq - larger.sum_sq, 0.0)
+    residuals = solution.residuals if response is None else solution.outside(response)[:, 0]
+    larger = solve(np.column_stack([outside, residuals]), [name] * count)
+    gain = max(float(residuals @ residuals) - larger.sum_sq, 0.0)
     ratio = gain / count / (larger.sum_sq / df) if larger.sum_sq else math.inf
     return f_test(name, ratio, count, df, sum_sq=gain, error_sum_sq=larger.sum_sq)
 

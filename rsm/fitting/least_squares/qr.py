@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from rsm.core.arrays import Bools, Floats, chunks
+from rsm.core.arrays import Bools, Floats, Ints, chunks, row_lengths
 from rsm.core.estimability import require_full_rank
 
 _PANEL = 16
@@ -54,16 +54,17 @@ class LeastSquares:
         """Whether the residuals are nothing but rounding error."""
         return self.sum_sq <= (1e-14 * np.linalg.norm(self.augmented[:, -1])) ** 2
 
-    def orthonormal(self, rows: slice = slice(None)) -> Floats:
+    def orthonormal(self, rows: slice | Ints = slice(None)) -> Floats:
         """Rows of Q, whose columns are orthonormal and span those of X."""
         return blas.dtrmm(1.0, self.root, self.matrix[rows], side=1)
 
     def outside(self, columns: Floats) -> Floats:
         """The residuals of other columns. A second pass restores what rounding loses."""
         for _ in range(2):
-            columns = columns - self.matrix @ (
-                self.root @ ((columns.T @ self.matrix) @ self.root).T
-            )
+            inside = (columns.T @ self.matrix) @ self.root
+            columns = columns - self.matrix @ (self.root @ inside.T)
+            if (row_lengths(inside) < row_lengths(columns.T)).all():  # so little has cancelled
+                break
         return columns
 
     @cached_property

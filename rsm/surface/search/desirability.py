@@ -16,6 +16,9 @@ from rsm.surface.space import Space
 UNMET = -1e3
 """Scores below this belong to settings that miss a limit."""
 
+TIE_BREAK = 1e-6
+"""The most that room adds to a score, in ranking settings."""
+
 _LEAST_SPREAD = 1e-3  # of a response's own, so that an exact fit has a finite Cpk
 _MANY_FACTORS, _CLIMBERS_ON_ONE_PEAK = 10, 1
 
@@ -115,9 +118,10 @@ class Objective:
 
     def curves(self, coded: Floats) -> Floats:
         """The standardized response that is sought, if there is one, then the margins."""
-        return self._curves(self.space.smooth(coded), coded)
+        return self.curves_of(self.space.smooth(coded), coded)
 
-    def _curves(self, smooth: Floats, coded: Floats | None = None) -> Floats:
+    def curves_of(self, smooth: Floats, coded: Floats | None = None) -> Floats:
+        """The `curves` of other responses. Those of new runs need the `coded` points."""
         margins = self.limits.margins(self.space.original(smooth), coded)
         return np.column_stack([(smooth - self.level) @ self.direction, margins])
 
@@ -125,14 +129,13 @@ class Objective:
         """An (n, 1) score by which settings are ranked."""
         return self._scores(self.curves(coded))
 
-    def ranks(self, smooth: Floats, for_runs: Floats) -> Floats:
-        """The scores of other responses and other margins for runs. Most room breaks a tie."""
-        curves = np.asfortranarray(np.hstack([self._curves(smooth), for_runs]))
-        return self._scores(curves)[:, 0] + 1e-9 * np.minimum(self._room(curves), 1e3)
+    def ranks(self, curves: Floats) -> Floats:
+        """The scores of some curves, which rise with each of them. Most room breaks a tie."""
+        return self._scores(curves)[:, 0] + TIE_BREAK * np.minimum(self._room(curves) / 1e3, 1)
 
     def merits(self, smooth: Floats) -> tuple[Floats, Floats]:
         """The (n, 1) merits of other responses, even past a limit; and their margins."""
-        curves = self._curves(smooth)
+        curves = self.curves_of(smooth)
         return self._merits(curves), curves[:, 1:]
 
     def _scores(self, curves: Floats) -> Floats:
