@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from numba import njit
+from numba import njit, version_info
 from numba.core import event
 from numba.core.caching import FunctionCache
 
@@ -20,6 +20,11 @@ _OPTIONS: dict[str, Any] = {
     # Kernels allocate nothing, so they need no reference counts, which are slow to compile.
     "_nrt": False,
 }
+# Our pipeline reaches inside numba, so a release that it was not tried with gets numba's own.
+if version_info.short <= (0, 68):
+    from rsm.search.pipeline import LeanCompiler
+
+    _OPTIONS["pipeline_class"] = LeanCompiler
 
 helper: Any = njit(no_cpython_wrapper=True, **_OPTIONS)  # type: ignore[call-overload]
 """Compile a function that only a kernel in the same file calls."""

@@ -149,3 +149,18 @@ def test_a_full_disk_does_not_stop_a_kernel(tmp_path, monkeypatch):
     monkeypatch.setattr(config, "CACHE_DIR", str(tmp_path))
     monkeypatch.setattr(caching.IndexDataCacheFile, "_open_for_write", full)
     assert compiling.kernel()(lambda x: 4 * x)(2) == 8
+
+
+def test_compiled_subscripts_reach_the_elements_that_python_does():
+    def shuffle(cube, marks, places, strided):
+        for i in range(len(places)):
+            row, at = cube[i % 2, 1], places[i]
+            cube[i % 2, at, 4 - i] = strided[at, 1] + row[i] if marks[i, 1] else i
+            marks[i, 0] = at > 0
+
+    results = []
+    for function in (shuffle, compiling.kernel()(shuffle)):
+        cube, marks = np.arange(30.0).reshape(2, 3, 5), np.arange(8).reshape(4, 2) % 3 > 0
+        function(cube, marks, np.uint32([2, 0, 1, 2]), np.arange(12.0).reshape(4, 3).T)
+        results.append((cube.tolist(), marks.tolist()))
+    assert results[0] == results[1]
