@@ -8,6 +8,7 @@ from typing import Any
 
 from rsm.core.errors import RSMError
 from rsm.core.factors.kinds import Categorical, Component, Continuous, Discrete, Factor
+from rsm.core.models.nonlinear import Nonlinear
 from rsm.core.wording import plain
 from rsm.family.kinds import Binomial, Gamma, Poisson
 from rsm.sheets.tables.cells import cell_text, fold, numeral
@@ -162,6 +163,24 @@ def read_response(row: Form, old: Response | None = None) -> Response:
         return replace(response, family=None, readings=row.count("readings", most=100) or 1)
 
 
+def read_equation(form: Form) -> Nonlinear:
+    """An equation with its guesses, each a line such as ``k = 2`` or ``k = 1 to 5``."""
+    guess: dict[str, Any] = {}
+    with form.at("guess"):
+        for name, _, text in (line.partition("=") for line in form.lines("guess")):
+            first, *others = map(as_number, text.split(" to ", 1))
+            guess[name.strip()] = (first, *others) if others else first
+    with form.at("equation"):
+        return Nonlinear(form["equation"], guess or None)
+
+
+def equation_fields(model: Nonlinear) -> dict[str, str]:
+    """What `read_equation` would make this from."""
+    ends = {k: v if isinstance(v, tuple) else (v,) for k, v in (model.guess or {}).items()}
+    lines = (f"{name} = {' to '.join(map(cell_text, each))}" for name, each in ends.items())
+    return {"equation": str(model), "guess": "\n".join(lines)}
+
+
 def response_fields(response: Response) -> dict[str, str]:
     """What `read_response` would make this response from."""
     fields = {
@@ -169,6 +188,8 @@ def response_fields(response: Response) -> dict[str, str]:
     }
     if not isinstance(response.goal, str | None):
         fields |= {"goal": "target", "target": fields["goal"]}
+    if isinstance(response.model, Nonlinear):
+        fields |= equation_fields(response.model)
     family = type(response.family).__name__.lower() if response.family else ""
     size = getattr(response.family, "size", None)
     if isinstance(size, int | float):

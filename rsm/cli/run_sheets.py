@@ -14,7 +14,7 @@ from rsm.cli.printing import print_csv, print_json, say
 from rsm.cli.responses import Counting
 from rsm.cli.wording import worded
 from rsm.core.display import counted
-from rsm.core.errors import RSMError, warn
+from rsm.core.errors import RSMError, listing, warn
 
 
 @panel("Output", 9)
@@ -27,7 +27,7 @@ class Destination(Common):
     """Print the CSV in coded units."""
 
     seed: Seed = None
-    """Repeat a run order or a search. By default a new seed is drawn and shown."""
+    """Repeat a run order or a search. The seed that was used is shown."""
 
     def prepare(self, own: str | None = None) -> int:
         """Refuse a sheet that cannot be written, before a long search. Returns the seed.
@@ -89,16 +89,12 @@ class NewSheet(Aims, Destination):
         self, otherwise: Sequence[str] = (), more: Iterable[str] = ()
     ) -> "list[rsm.Response]":
         """Those that are named or have a goal."""
-        from rsm.study.response import SPREAD
-
         aims = self.aims()
         named = [*(self.response or otherwise), *aims, *self.counting.named(), *more]
         made = [rsm.Response(name, **aims.get(name, {})) for name in dict.fromkeys(named)]
         made += [rsm.Response("response")] * all(each.expression for each in made)
         return [
-            each
-            if each.expression or each.name.endswith(SPREAD)
-            else replace(each, **self.counting.of(each.name))
+            replace(each, **self.counting.of(each.name)) if each.is_entered else each
             for each in made
         ]
 
@@ -156,7 +152,9 @@ class LongerSheet(Destination):
     ) -> None:
         """Hand over the runs that `add` gives for a study and a seed, alone or in the study."""
         out = replace(self, output=self.output or (file if self.save else None))
-        seed, study = out.prepare(file), source.study(file)
+        out.prepare(file)
+        study = source.study(file)
+        seed = study.next_seed if self.seed is None else self.seed
         if self.save and not self.output and study.sheet.design is None:
             raise RSMError(f"{file} is a plain table. Name its run sheet: -o runs.xlsx.")
         added = add(study, seed)
@@ -166,8 +164,9 @@ class LongerSheet(Destination):
         new = longer.design.take(slice(len(study.sheet), None))
         name = f"Added to {out.output}" if out.output else f"To follow {file}"
         notes = [longer.history[-1].reason] if isinstance(added, rsm.Study) else added.notes
-        new = new.replace(name=name, notes=notes)
-        out.announce(new, seed if searched or out.output else None)
+        out.announce(new.replace(name=name, notes=notes), seed if searched or out.output else None)
+        if lost := longer.history[-1].lost:
+            say(f"Counted as lost, unless a result is still entered: run {listing(lost)}.")
         if out.output is None:
             say("Nothing was written. Add the runs to the sheet with --save, or to a copy with -o.")
 

@@ -19,6 +19,7 @@ from rsm.core.errors import RSMError, listing, require_count, warn
 from rsm.core.notes import Note, as_note, call, listening, option, quietly
 from rsm.core.progress import Progress, part, report
 from rsm.core.sheet import Sheet
+from rsm.fitting.censored.runs import split_limits
 from rsm.fitting.prediction.surface import SurfaceLike, as_surface
 from rsm.fitting.result import Fit
 from rsm.sheets.files import PathLike
@@ -282,6 +283,11 @@ def _analyzed(
         _account_for_runs(study)
         sheet, spreads = _with_spreads(study, sheet)
         responses = [r for r in (*study.measured, *spreads) if _has_results(sheet.table, r)]
+        flat = [each for each in responses if _needs_no_fit(sheet.table, each)]
+        if len(flat) < len(responses):  # otherwise the fit says why there is no answer
+            responses = [each for each in responses if each not in flat]
+            for each in flat:
+                warn(_unfitted(sheet.table[each.name].dropna(), each))
         fits, share = {}, _FITTING / len(responses)
         for i, response in enumerate(responses):
             report(progress, i * share)
@@ -329,7 +335,8 @@ def _account_for_runs(study: StudyData) -> None:
         text = f"Left out run {run} ({reason}). It has {had}."
         warn(Note(text, code="left_out", runs=[run], reason=reason))
     if len(blank := table.index[study.kept & ~study.finished]):
-        text = f"Left out {counted(len(blank), 'run')} with no results yet: {listing(blank)}."
+        yet = " yet" * bool(study.waiting.any())
+        text = f"Left out {counted(len(blank), 'run')} with no results{yet}: {listing(blank)}."
         warn(Note(text, code="pending", runs=blank.tolist()))
 
 
@@ -338,6 +345,25 @@ def _has_results(table: pd.DataFrame, response: Response) -> bool:
         text = f"Left out {response.name!r}, with no results yet."
         warn(Note(text, code="no_results", response=response.name))
     return bool(filled)
+
+
+def _needs_no_fit(table: pd.DataFrame, response: Response) -> bool:
+    """Whether every run gave the same, or lay past a limit, and so met any specification."""
+    cells = table[response.name].dropna()
+    values, sides = split_limits(cells.to_numpy()) or (cells.to_numpy(), np.zeros(len(cells)))
+    if len(set(sides)) > 1 or (not sides[0] and len(set(values)) > 1):
+        return False
+    sizes = table.loc[cells.index, response.size_column] if response.size_column else 1
+    values, low, high = values.astype(float) / sizes, response.low, response.high
+    meets_low = low is None or (sides[0] >= 0 and (values >= low).all())
+    return bool(meets_low and (high is None or (sides[0] <= 0 and (values <= high).all())))
+
+
+def _unfitted(cells: pd.Series, response: Response) -> Note:
+    values = listing(each if isinstance(each, str) else number(each) for each in cells.unique())
+    text = f"{response.name} is {values} in every run that has it, so it has no fit."
+    text += " The best settings take no account of it." * bool(response.aim)
+    return Note(text, code="no_variation", response=response.name)
 
 
 def _goals(response: Response, fit: Fit | rsm.Cost, choices: Choices) -> Iterator[Goal]:
@@ -360,7 +386,7 @@ def _goals(response: Response, fit: Fit | rsm.Cost, choices: Choices) -> Iterato
 
 def _possible_confirmation(study: StudyData) -> Bools:
     """Mark the latest round, if it follows others and has only a setting and perhaps a control."""
-    latest = study.sheet.table.index.isin(study.history[-1].runs if study.history[1:] else ())
+    latest = study.latest & (len(study.history) > 1)
     return latest & (latest.any() and len(np.unique(study.design.coded[latest], axis=0)) <= 2)
 
 

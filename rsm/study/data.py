@@ -49,10 +49,13 @@ class Round:
     runs : tuple of int
         Their ids.
     reason : str
+    lost : tuple of int
+        The earlier runs that were given up when it was added. A result for one still counts.
     """
 
     runs: tuple[int, ...]
     reason: str
+    lost: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -165,6 +168,17 @@ class StudyData:
         return results.notna().to_numpy().any(axis=1) & self.kept
 
     @property
+    def waiting(self) -> Bools:
+        """Mark the runs that are still to be made."""
+        lost = [run for each in self.history for run in each.lost]
+        return self.kept & ~self.finished & ~self.sheet.table.index.isin(lost)
+
+    @property
+    def latest(self) -> Bools:
+        """Mark the runs of the latest round."""
+        return self.sheet.table.index.isin(self.history[-1].runs)
+
+    @property
     def runs_left(self) -> float:
         """What the budget still allows; infinite without one."""
         return (self.choices.max_runs or np.inf) - len(self.sheet)
@@ -202,7 +216,7 @@ def from_record(record: Mapping[str, Any], name: str) -> dict[str, Any]:
             "choices": Choices(**_built(record.get("choices", {}))),
             "left_out": {run: str(reason) for run, reason in record.get("left_out", ())},
             "history": tuple(
-                Round(tuple(map(int, each["runs"])), str(each["reason"]))
+                Round(_ids(each["runs"]), str(each["reason"]), _ids(each.get("lost", ())))
                 for each in record.get("history", ())
             ),
         }
@@ -213,6 +227,10 @@ def from_record(record: Mapping[str, Any], name: str) -> dict[str, Any]:
             option("plan", False),
             ".",
         ) from None
+
+
+def _ids(runs: Any) -> tuple[int, ...]:
+    return tuple(map(int, runs))
 
 
 def _plain(value: Any) -> Any:

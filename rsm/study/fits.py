@@ -9,7 +9,6 @@ import numpy as np
 
 import rsm
 from rsm.core.arrays import Seed
-from rsm.core.design import Design
 from rsm.core.errors import NotEstimableError, warn
 from rsm.core.factors.kinds import Categorical
 from rsm.core.models.nonlinear import Nonlinear
@@ -85,7 +84,7 @@ def _with_terms(
 ) -> Fit:
     """Fit the first of the response's models that can be fitted whole; else weigh its terms."""
     response = replace(response, family=response.fitted_family)
-    models: list[Any] = [response.model] if response.model else list(_suitable_models(study.design))
+    models: list[Any] = [response.model] if response.model else list(_suitable_models(study))
     if response.select is None:
         whole = _first_whole(sheet, response, models, shared, rng)
         if whole is not None:
@@ -155,13 +154,16 @@ def _stated(response: Response, *names: str) -> dict[str, Any]:
     return {name: value for name, value in response.stated.items() if name in names}
 
 
-def _suitable_models(design: Design) -> Iterator[str | Nonlinear]:
+def _suitable_models(study: StudyData) -> Iterator[str | Nonlinear]:
     """The planned model, else a quadratic as far as the settings can show one.
 
     Center runs show curvature, but not whose. That is left to the curvature test wherever the
     interactions can be fitted whole.
     """
-    if design.model is not None:
+    design = study.design
+    # An equation that one response states says nothing of another.
+    equations = [each.model for each in study.responses if isinstance(each.model, Nonlinear)]
+    if design.model is not None and not (equations and isinstance(design.model, Nonlinear)):
         yield design.model
         return
     factors = design.factors

@@ -19,7 +19,6 @@ from rsm.core.errors import listing
 from rsm.core.factors.coding import FactorsLike
 from rsm.core.factors.kinds import Categorical, Continuous
 from rsm.core.notes import Note, joined, option
-from rsm.core.progress import Progress
 from rsm.fitting.nonlinear.result import NonlinearFit
 from rsm.fitting.prediction.surface import SurfaceLike
 from rsm.fitting.result import Fit
@@ -88,15 +87,9 @@ class NextStep(Printable):
 
 
 def first_design(
-    factors: FactorsLike,
-    model: str | None,
-    constraints: str | Iterable[str],
-    budget: int | None,
-    rng: int,
-    progress: Progress,
-) -> Design:
-    """The recommended design, made smaller where later rounds have better use for the runs."""
-    options: dict[str, Any] = {"constraints": constraints, "rng": rng, "progress": progress}
+    factors: FactorsLike, model: str | None, budget: int | None, **options: Any
+) -> rsm.Recommendation:
+    """What `rsm.recommend` finds, made smaller where later rounds have better use for the runs."""
     usual = rsm.recommend(factors, model, **options)
     budget = budget or 2 * len(usual.design) + _CONFIRMATIONS
     share = budget - _CONFIRMATIONS
@@ -104,9 +97,9 @@ def first_design(
         share = min(2 * len(usual.model) + _SPARE_SCREENING_RUNS, int(_FIRST_SHARE * budget))
         options["purpose"] = "screen"
     if len(usual.design) <= share:
-        return usual.design
+        return usual
     share = min(max(share, len(usual.model) + _LEAST_ROUND), budget)
-    return rsm.recommend(factors, model, max_runs=share, **options).design
+    return rsm.recommend(factors, model, max_runs=share, **options)
 
 
 def choose(

@@ -19,7 +19,7 @@ from rsm.core.roles import is_bookkeeping
 from rsm.fitting.censored.runs import split_limits
 from rsm.sheets.storing import Stored
 from rsm.study.data import Round, from_record
-from rsm.study.response import SPREAD, Response
+from rsm.study.response import Response
 
 
 def as_columns(factors: Any) -> tuple[Factor | str, ...]:
@@ -57,7 +57,7 @@ def opened(
     sheet, table = stored.sheet, stored.sheet.table
     saved = from_record(stored.study, name)
     responses = {
-        each.name: each for each in saved["responses"] if each.name in table or _is_derived(each)
+        each.name: each for each in saved["responses"] if each.name in table or not each.is_entered
     }
     for column in sheet.responses:
         responses.setdefault(
@@ -73,7 +73,7 @@ def opened(
             raise RSMError(
                 f"{each.name!r} is a column of {name}. Give the expression another name."
             )
-        if each.name not in table and _is_derived(each):
+        if each.name not in table and not each.is_entered:
             responses.setdefault(each.name, each)
         found = each.name if each.name in responses else matching(each.name, table)
         responses[found] = replace(responses[found], **each.stated)
@@ -108,10 +108,6 @@ def opened(
 
 def _is_measured(cells: pd.Series) -> bool:
     return cells.dtype.kind in "iuf" or split_limits(cells.to_numpy()) is not None
-
-
-def _is_derived(response: Response) -> bool:
-    return response.expression is not None or response.name.endswith(SPREAD)
 
 
 def _names_columns(model: object) -> bool:

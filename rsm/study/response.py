@@ -129,6 +129,8 @@ class Response:
             if (value := getattr(self, name)) is not None
         }
         vars(self).update(stated)
+        if isinstance(self.family, Binomial) and any(not 0 <= x <= 1 for x in stated.values()):
+            raise RSMError(f"State the limits of {self.name!r} as shares of the trials: 0 to 1.")
         if list(stated.values()) != sorted(set(stated.values())):
             order = " < ".join(stated).replace("goal", "target")
             values = ", ".join(f"{value:g}" for value in stated.values())
@@ -159,6 +161,11 @@ class Response:
         """The options that are not at their defaults."""
         own = {name: value for name, value in vars(self).items() if name != "name"}
         return {name: value for name, value in own.items() if value != getattr(Response, name)}
+
+    @property
+    def is_entered(self) -> bool:
+        """Whether it has a column of its own, unlike an expression or the spread of readings."""
+        return self.expression is None and not self.name.endswith(SPREAD)
 
     @property
     def can_select(self) -> bool:

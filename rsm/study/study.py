@@ -31,7 +31,7 @@ from rsm.study.analysis import Analysis, analyze
 from rsm.study.columns import Results, entered, likely_counts, with_columns
 from rsm.study.data import Choices, Round, RunName, StudyData, as_record
 from rsm.study.opening import as_columns, opened, with_responses
-from rsm.study.response import SPREAD, Response, ResponsesLike, as_responses
+from rsm.study.response import Response, ResponsesLike, as_responses
 from rsm.study.rounds import Ranges, widened
 from rsm.study.settings import besides_settings
 
@@ -120,7 +120,9 @@ class Study(StudyData, Printable):
         max_runs: int | None = None,
         model: str | Nonlinear | None = None,
         prior: PriorLike = None,
+        blocks: int | None = None,
         hard_to_change: str | Iterable[str] = (),
+        whole_plots: int | None = None,
         constraints: str | Iterable[str] = (),
         rng: Seed = None,
         progress: Progress = None,
@@ -129,19 +131,20 @@ class Study(StudyData, Printable):
         """Begin with the design that `rsm.recommend` puts first.
 
         `max_runs` is the budget for the whole study, so the design leaves room for later runs
-        where it can. The design is instead an optimal one where there are factors that are
+        where it can. It may instead be an optimal one where there are `blocks`, factors that are
         `hard_to_change`, a `prior` for the first response with a family, or an equation with a
-        guess. An equation with none, or a Gaussian process, gets runs that are spread evenly. With
-        a `Guess` of what matters, a family that states no trials or exposure is given enough.
-        The other arguments are those of `Study` and of `rsm.optimal_design`.
+        guess. An equation with none or beside other models, or a Gaussian process, gets runs that
+        are spread evenly. With a `Guess` of what matters, a family that states no trials or
+        exposure is given enough. The other arguments are those of `Study` and `rsm.optimal_design`.
         """
-        from rsm.study.planning import first_round
+        from rsm.study.planning import Brief, shortlist, with_parts
 
-        seed = as_seed(rng)
+        seed, wanted = as_seed(rng), as_responses(responses)
         hard, limits = ([x] if isinstance(x, str) else [*x] for x in (hard_to_change, constraints))
-        design, sized = first_round(
-            factors, as_responses(responses), model, prior, hard, limits, max_runs, seed, progress
+        brief = Brief(
+            factors, wanted, model, prior, limits, max_runs, blocks, hard, whole_plots, seed
         )
+        design, sized = with_parts(shortlist(brief, progress)[0].design, wanted, prior)
         return cls(design, sized, rng=seed, max_runs=max_runs, **choices)
 
     @classmethod
@@ -172,7 +175,7 @@ class Study(StudyData, Printable):
         """
         asked = () if responses is None else as_responses(responses)
         columns = (columns,) if isinstance(columns, str) else tuple(columns or ())
-        names = [each.name for each in asked if not (each.expression or each.name.endswith(SPREAD))]
+        names = [each.name for each in asked if each.is_entered]
         heard: list[Note] = []
         with listening(heard.append):
             read = partial(
@@ -235,11 +238,18 @@ class Study(StudyData, Printable):
         return self._heard
 
     @property
+    def next_seed(self) -> int:
+        """The seed of the next round's run order, which follows from those of the earlier ones."""
+        return as_seed(np.random.default_rng([*self.seeds, len(self.sheet)]))
+
+    @property
     def pending(self) -> pd.DataFrame:
-        """The settings of the runs with no results, in run order and natural units, by run id."""
-        sheet = self.run_sheet
-        rows = np.argsort(np.asarray(sheet.run_order), kind="stable")
-        rows = rows[(self.kept & ~self.finished)[rows]]
+        """The settings of the runs with no results, in run order and natural units, by run id.
+
+        A run that was still blank when a later round was added is lost, and not among them.
+        """
+        rows = np.argsort(np.asarray(self.run_sheet.run_order), kind="stable")
+        rows = rows[self.waiting[rows]]
         return self.sheet.table.iloc[rows][list(self.design.factors.names)]
 
     def record(self, results: Results, runs: Iterable[RunName] | None = None) -> Self:
@@ -293,7 +303,7 @@ class Study(StudyData, Printable):
         last = max(old.ids.max(), *(run for each in study.history for run in each.runs))
         design = design.replace(ids=np.append(old.ids, last + 1 + np.arange(len(design) - n)))
         new = design.take(slice(n, None))
-        seed = as_seed(np.random.default_rng([*study.seeds, n]) if rng is None else rng)
+        seed = study.next_seed if rng is None else as_seed(rng)
         order, fresh = (
             np.asarray(study.sheet.run_order),
             new.natural.assign(**study.sheet.prefilled),
@@ -304,7 +314,10 @@ class Study(StudyData, Printable):
             design=design,
             run_order=np.append(order, order.max() + run_order(new, seed)),
         )
-        added = Round(tuple(new.ids.tolist()), str(reason or " ".join(design.notes[-1:])))
+        # Made with the new runs, a lost one would be fitted in the wrong block.
+        blank, made = study.pending.index, study.finished[study.latest].sum()
+        lost = tuple(blank.tolist()) if len(blank) < made else ()
+        added = Round(tuple(new.ids.tolist()), str(reason or " ".join(design.notes[-1:])), lost)
         return study._with(sheet=sheet, history=(*study.history, added), seeds=(*self.seeds, seed))
 
     def widen(self, ranges: Ranges) -> Self:
@@ -361,10 +374,15 @@ class Study(StudyData, Printable):
         changed = self._with(choices=replace(self.choices, **shared))._measuring(
             {r.name: replace(r, **own) if r in named else r for r in self.responses}
         )
-        for name in (*shared.get("stray", ()), *shared.get("vary", ())):
-            changed.design.factors.position(name)
+        design, own_choices = changed.design, changed.choices
+        covariates = {each.name: each for each in design.measured}
+        for name in {*shared.get("stray", ()), *shared.get("vary", ())} - covariates.keys():
+            design.factors.position(name)
         if shared.keys() & {"constraints", "hold"}:  # so that no study is saved with a slip in them
-            changed.design.region.cut(changed.choices.constraints).hold(changed.choices.hold)
+            held = dict(own_choices.hold)
+            for name in held.keys() & covariates:
+                covariates[name].encode([held.pop(name)])
+            design.region.cut(own_choices.constraints).hold(held)
         return changed
 
     def forget(self, *options: str, response: str | None = None) -> Self:
@@ -438,11 +456,13 @@ class Study(StudyData, Printable):
 
     def _summary(self) -> Iterator[tuple[str, list[str]]]:
         aims = [f"{each.aim[0].upper()}{each.aim[1:]}." for each in self.responses if each.aim]
-        model = self.design.model
+        design, own = self.design, [each for each in self.responses if each.model]
+        planned = design.model not in (None, *(each.model for each in own))
         parts = {
             "Goals": aims,
-            "Models": [f"Planned: {model}"] * (model is not None)
-            + [f"{each.name}: {each.model}" for each in self.responses if each.model],
+            "Models": [f"Planned: {design.model}"] * planned
+            + [f"{each.name}: {each.model}" for each in own]
+            + [f"{each.name} = {each.expression}" for each in self.responses if each.expression],
             "Rounds": [f"{_span(each.runs)}: {each.reason}" for each in self.history],
             "Left out": [f"Run {run}: {reason}" for run, reason in self.left_out.items()],
         }
@@ -456,7 +476,11 @@ class Study(StudyData, Printable):
         yield f"{self.design.headline}. {counted(len(pending), 'run')} pending."
         yield from ("\n  ".join([heading, *lines]) for heading, lines in self._summary())
         yield from self._heard
-        yield pending if len(pending) else self.sheet.table
+        if texts := self.design.region.texts:
+            yield "\n  ".join(["Constraints", *texts])
+        rows = self.sheet.table.index.get_indexer(pending.index)
+        groups = {each.name: np.asarray(each.labels)[rows] for each in self.design.groupings}
+        yield pending.assign(**groups)[[*groups, *pending]] if len(pending) else self.sheet.table
 
 
 def _continues(design: Design, old: Design, settings: Design | pd.DataFrame) -> bool:

@@ -9,7 +9,7 @@ from flask import Blueprint, render_template, request
 from flask.typing import ResponseReturnValue
 
 import rsm
-from rsm.app.forms import Form, as_number
+from rsm.app.forms import Form, as_number, equation_fields, read_equation
 from rsm.app.pages import analysis, change, desk, go, posted, responses, shown
 from rsm.core.errors import RSMError
 from rsm.core.factors.coding import as_factors
@@ -173,17 +173,9 @@ def _read_model(form: Form) -> str | rsm.Nonlinear | rsm.GaussianProcess | None:
     if kind == "process":
         return rsm.GaussianProcess()
     if kind == "equation":
-        with form.at("guess"):
-            pairs = (line.partition("=") for line in form.lines("guess"))
-            guess = {name.strip(): as_number(value) for name, _, value in pairs}
-        old = _response().model
-        if isinstance(old, rsm.Nonlinear) and _equation_fields(old) == {
-            "equation": form["equation"],
-            "guess": "\n".join(form.lines("guess")),
-        }:
-            return old  # with its bounds
-        with form.at("equation"):
-            return rsm.Nonlinear(form["equation"], guess or None)
+        old, new = _response().model, read_equation(form)
+        same = isinstance(old, rsm.Nonlinear) and equation_fields(old) == equation_fields(new)
+        return old if same else new  # the old one has its bounds
     ticked = " + ".join(request.form.getlist("term")) or "1"
     text = {"formula": form["formula"], "ticked": ticked}.get(kind, kind)
     with form.at("formula" if kind == "formula" else "model"):
@@ -192,18 +184,13 @@ def _read_model(form: Form) -> str | rsm.Nonlinear | rsm.GaussianProcess | None:
     return text or None
 
 
-def _equation_fields(model: rsm.Nonlinear) -> dict[str, str]:
-    numbers = {k: v for k, v in (model.guess or {}).items() if isinstance(v, float)}
-    return {"equation": str(model), "guess": "\n".join(f"{k} = {v}" for k, v in numbers.items())}
-
-
 def _model_fields(response: Response) -> Mapping[str, str]:
     model, stated = response.model, response.stated
     fields = {"model": "process" if model else ""}
     if isinstance(model, str):
         fields = {"model": model if model in NAMED_MODELS else "formula", "formula": model}
     elif isinstance(model, rsm.Nonlinear):
-        fields = {"model": "equation", **_equation_fields(model)}
+        fields = {"model": "equation", **equation_fields(model)}
     own = {name: stated[name] for name in _USUAL if name in stated}
     kind = next((name for name, each in _FITS.items() if each == own), "kept" if own else "")
     return fields | {"fit": kind, "transform": cell_text(stated.get("transform", ""))}

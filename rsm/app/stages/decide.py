@@ -12,9 +12,11 @@ import rsm
 from rsm.app.forms import Form, as_setting
 from rsm.app.pages import analysis, change, desk, from_analysis, go, posted, shown
 from rsm.core.errors import RSMError
+from rsm.core.wording import in_words
 from rsm.report.parts import PagePart, concluded, table
 from rsm.sheets.tables.cells import cell_text
 from rsm.study.additions import with_runs_at
+from rsm.study.next_step import is_of_scale
 
 routes = Blueprint("decide", __name__, url_prefix="/study/<name>/decide")
 
@@ -33,21 +35,25 @@ def page() -> str:
         "constraints": "\n".join(choices.constraints),
         "chance": f"{100 * choices.probability:g}" if choices.probability else "",
         "budget": str(choices.max_runs or ""),
+        "block": cell_text(choices.block or ""),
     }
-    for j, name in enumerate(study.design.factors.names):
+    factors, blocks = [*study.design.factors, *study.design.measured], study.design.blocks
+    for j, name in enumerate(each.name for each in factors):
         fields[f"hold{j}"] = cell_text(choices.hold.get(name, ""))
         spread = choices.vary.get(name, "")
         fields[f"vary{j}"] = cell_text(spread) if isinstance(spread, int | float) else ""
-    return render_template("decide.html", form=Form(fields))
+    labels = {} if blocks is None else {str(each): f"Block {each}" for each in blocks}
+    return render_template("decide.html", form=Form(fields), factors=factors, blocks=labels)
 
 
 @routes.get("/best")
 def best() -> str:
     """The best settings, with the rest of their conclusion folded away unless it is a warning."""
-    first = analysis().conclusions[0]
+    first, second, *_ = (found := analysis()).conclusions
     folded = [line for line in first.lines[1:] if isinstance(line, str) and not first.tone]
     short = replace(first, lines=tuple(each for each in first.lines if each not in folded))
-    parts = concluded([replace(short, table=None) if folded else short]).parts
+    verdict = [second] * (found.confirmation is not None)
+    parts = concluded([replace(short, table=None) if folded else short, *verdict]).parts
     others = None if first.table is None else table(first.table, named=True).content
     return render_template("pieces/best.html", parts=parts, folded=folded, others=others)
 
@@ -76,7 +82,11 @@ def next_runs() -> str:
     design = desk().study.design
     others = from_analysis("rounds", lambda _: dict(_possible_rounds(design)))
     step = found.next_step
-    return render_template("pieces/next.html", parts=parts, step=step, form=form, others=others)
+    action = step.reason.action
+    refit = f"Use {in_words(action)}" if action and is_of_scale(action) else ""
+    return render_template(
+        "pieces/next.html", parts=parts, step=step, form=form, others=others, refit=refit
+    )
 
 
 @routes.post("/next")
@@ -92,6 +102,10 @@ def extend() -> ResponseReturnValue:
                 settings[factor.name] = as_setting(factor, form[f"at{j}"])
         count = form.count("count", most=1000) or 1
         change("adding runs", lambda study: with_runs_at(study, settings, count))
+    elif form["add"] == "refit":
+        reason = analysis(None).next_step.reason
+        change("following the advice", lambda study: study.apply(reason))
+        return go("decide.page")
     elif form["add"] == "wider" and (offer := analysis(None).next_step.offer):
         change("widening the ranges", lambda study: study.apply(offer))
     else:
@@ -107,7 +121,7 @@ def limits() -> ResponseReturnValue:
     vary = {k: v for k, v in study.choices.vary.items() if not isinstance(v, int | float)}
     with form.at("constraints"):
         study.change(constraints=form.lines("constraints"), hold={})
-    for j, factor in enumerate(study.design.factors):
+    for j, factor in enumerate([*study.design.factors, *study.design.measured]):
         with form.at(f"hold{j}"):
             if form[f"hold{j}"]:
                 hold[factor.name] = as_setting(factor, form[f"hold{j}"])
@@ -124,6 +138,7 @@ def limits() -> ResponseReturnValue:
         "constraints": form.lines("constraints"),
         "probability": chance and chance / 100,
         "max_runs": form.count("budget"),
+        "block": form["block"] or None,
     }
     change("the limits", lambda study: study.change(hold=hold, vary=vary, **choices))
     return go("decide.page")

@@ -1,25 +1,33 @@
 """Plan: factors, responses and the choice of a design. A draft lives in the page's address."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from flask import Blueprint, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 import rsm
-from rsm.app.forms import Form, factor_fields, read_factor, read_response, response_fields
+from rsm.app.forms import (
+    Form,
+    factor_fields,
+    read_equation,
+    read_factor,
+    read_response,
+    response_fields,
+)
 from rsm.app.pages import PATIENCE, change, desk, drawn, folder, go, posted, responses
 from rsm.core.errors import RSMError
-from rsm.core.factors.coding import as_factors
+from rsm.core.factors.coding import Factors, as_factors
 from rsm.core.factors.kinds import Factor
 from rsm.core.models.model import as_model
 from rsm.core.regions.reading import read_expression
 from rsm.core.regions.region import as_region
 from rsm.report.parts import PagePart, concluded
-from rsm.study.candidates import Brief, Candidate, Shortlist, at_other_budgets, shortlist
 from rsm.study.design_review import review
+from rsm.study.planning import Brief, Candidate, at_other_sizes, shortlist, with_parts
 from rsm.study.response import Response
 from rsm.study.study import Study
 
@@ -39,22 +47,26 @@ def designs() -> str:
     if not _filled(form, "f"):
         return render_template("pieces/designs.html", found=None)
     brief = _brief(form)
-    return render_template("pieces/designs.html", found=_shortlist(brief), brief=brief)
+    found = _shortlist(brief)
+    sized = partial(with_parts, found[0].design, brief.responses, brief.prior)
+    design = folder().jobs.of((repr(brief), "parts"), lambda _: sized()[0]).result(PATIENCE)
+    parts = "" if design is found[0].design else design.notes[-1]
+    return render_template("pieces/designs.html", found=found, brief=brief, parts=parts)
 
 
 @routes.get("/plan/<any(variance, correlations):topic>/<int:place>")
 def figures(topic: str, place: int) -> str:
     brief = _brief(Form(request.args))
     parts = partial(_maps, _shortlist(brief), place, topic)
-    job = folder().jobs.of((brief, topic, place), lambda told: drawn(parts, told))
+    job = folder().jobs.of((repr(brief), topic, place), lambda told: drawn(parts, told))
     return render_template("pieces/parts.html", **job.result(PATIENCE))
 
 
 @routes.get("/plan/budgets")
 def budgets() -> str:
     brief = _brief(Form(request.args))
-    runs = len(_shortlist(brief).candidates[0].design)
-    job = folder().jobs.of((brief, "budgets"), lambda told: [*at_other_budgets(brief, runs, told)])
+    runs = len(_shortlist(brief)[0].design)
+    job = folder().jobs.of((repr(brief), "sizes"), partial(_scored, at_other_sizes, brief, runs))
     return render_template("pieces/budgets.html", others=job.result(PATIENCE), runs=runs)
 
 
@@ -63,11 +75,13 @@ def begin() -> ResponseReturnValue:
     form = posted()
     brief, wanted = _brief(form), list[Response]()
     for row in _filled(form, "r") or form.rows("r")[:1] or [Form({}, "r0-")]:
-        response = _response(row, brief.factors, [each.name for each in wanted])
-        flexible = brief.filling and not (response.family or response.expression)
-        wanted.append(replace(response, model=rsm.GaussianProcess()) if flexible else response)
+        response = _response(row, as_factors(brief.factors), [each.name for each in wanted])
+        wanted.append(
+            replace(response, model=_own_model(form, row) if response.is_entered else None)
+        )
     chosen = _candidate(_shortlist(brief, None), form.count("design", least=0) or 0)
-    return go("run.page", name=folder().keep(Study(chosen.design, wanted), form["title"]))
+    study = Study(*with_parts(chosen.design, wanted, brief.prior), max_runs=brief.max_runs)
+    return go("run.page", name=folder().keep(study, form["title"]))
 
 
 @routes.get("/study/<name>/plan")
@@ -85,6 +99,7 @@ def page() -> str:
         for name, value in fields.items()
     }
     again["total"] = next((each["total"] for each in factors if "total" in each), "")
+    again["budget"] = str(study.choices.max_runs or "")
     again["constraints"] = "\n".join(design.region.texts)
     address = url_for("plan.draft", **again)  # type: ignore[arg-type]
     return render_template("planned.html", factors=factors, again=address)
@@ -116,20 +131,20 @@ def response() -> ResponseReturnValue:
     form, study = posted(), desk().study
     known = responses()
     old = known.get(request.args.get("of", ""))
-    new = _response(form, tuple(study.design.factors), [] if old else list(known), old)
+    new = _response(form, study.design.factors, [] if old else list(known), old)
     change(f"{'the goal of' if old else 'the response'} {new.name}", lambda s: s.measure(new))
     return go("decide.page" if form["stage"] == "decide" else "plan.page")
 
 
 def _response(
-    row: Form, factors: tuple[Factor, ...], taken: list[str], old: Response | None = None
+    row: Form, factors: Factors, taken: list[str], old: Response | None = None
 ) -> Response:
     response = read_response(row, old)
     with row.at("name"):
         _require_new(response.name, [*taken, *(each.name for each in factors)])
     with row.at("expression"):
         if response.expression:
-            read_expression(response.expression, as_factors(factors), "cost")
+            read_expression(response.expression, factors, "cost")
     return response
 
 
@@ -161,35 +176,60 @@ def _brief(form: Form) -> Brief:
             as_model(model, as_factors(factors))
     hard = tuple(row["name"] for row in rows if row["role"] == "hard")
     blocks = form.count("blocks", most=_MOST_RUNS)
+    # Only what bears on the design, so that it stays as names and goals are typed.
+    wanted, prior = list[Response](), None
+    for row in (each for each in form.rows("r") if each["kind"] != "cost"):
+        family: Any = row["kind"] if row["kind"] in ("binomial", "poisson") else None
+        wanted.append(Response(row.prefix, model=_own_model(form, row), family=family))
+        with row.at("now"):
+            if family and (row["now"] or row["matters"]):
+                if any(each.family for each in wanted[:-1]):
+                    raise RSMError("The design follows the guess for the first count alone.")
+                prior = rsm.Guess(row.number("now", needed=True), row.number("matters"))
     return Brief(
         tuple(factors),
+        wanted or [Response("any", model=_own_model(form, Form({})))],
         model or None,
+        prior,
         constraints,
-        runs=form.count("runs", 2, _MOST_RUNS),
+        max_runs=form.count("budget", 2),
         blocks=None if blocks == 1 else blocks,
         hard_to_change=hard,
         whole_plots=form.count("plots", 2, _MOST_RUNS) if hard else None,
+        runs=form.count("runs", 2, _MOST_RUNS),
         effect=form.number("effect") or Brief.effect,
-        filling=form["model"] == "filling",
     )
 
 
-def _shortlist(brief: Brief, patience: float | None = PATIENCE) -> Shortlist:
-    return folder().jobs.of(brief, lambda told: shortlist(brief, told)).result(patience)
+def _own_model(form: Form, row: Form) -> rsm.Nonlinear | rsm.GaussianProcess | None:
+    """The model of the response in a row, if it has one without terms."""
+    if row["equation"] and not row["kind"]:
+        return read_equation(row)
+    return rsm.GaussianProcess() if form["model"] == "filling" and not row["kind"] else None
 
 
-def _candidate(found: Shortlist, place: int) -> Candidate:
-    if place >= len(found.candidates):
+def _scored(find: Callable[..., list[Candidate]], *arguments: object) -> list[Candidate]:
+    found = find(*arguments)
+    _ = [each.scores for each in found]
+    return found
+
+
+def _shortlist(brief: Brief, patience: float | None = PATIENCE) -> list[Candidate]:
+    return folder().jobs.of(repr(brief), partial(_scored, shortlist, brief)).result(patience)
+
+
+def _candidate(found: list[Candidate], place: int) -> Candidate:
+    if place >= len(found):
         raise RSMError("That design is no longer on offer. Choose again.")
-    return found.candidates[place]
+    return found[place]
 
 
-def _maps(found: Shortlist, place: int, topic: str) -> Iterator[PagePart]:
+def _maps(found: list[Candidate], place: int, topic: str) -> Iterator[PagePart]:
     """A candidate's picture. Variances have one scale, so that their colors can be compared."""
     from rsm.plot.standard import figures
     from rsm.report.charts import design_variance_map
 
-    chosen, typical = _candidate(found, place), found.candidates[0].scores.get("I")
+    chosen, typical = _candidate(found, place), found[0].scores.get("I")
     if not (chosen.model and chosen.scores and typical):
         yield PagePart("figures", [*figures({"design_points": (chosen.design,)}).values()])
     elif topic == "correlations":

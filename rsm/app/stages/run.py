@@ -33,7 +33,7 @@ _TYPED_LETTERS = 10  # a longer number was computed
 def page() -> str:
     study = desk().study
     order = _order(study)
-    waiting = (study.kept & ~study.finished)[order]
+    waiting = study.waiting[order]
     first = request.args.get("from", int(waiting.argmax()), type=int)
     first = min(max(first, 0), len(order) - 1) // _PER_PAGE * _PER_PAGE
     pages = [(i, min(i + _PER_PAGE, len(order))) for i in range(0, len(order), _PER_PAGE)]

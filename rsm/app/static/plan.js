@@ -5,14 +5,14 @@ import { kept, load, make, mark, reveal, stop, unmark } from "./app.js";
 const PAUSE = 350; // milliseconds without typing, before the designs are worked out
 const form = document.getElementById("plan");
 const designs = document.getElementById("designs");
-const slider = document.getElementById("budget");
+const slider = document.getElementById("size");
 const draft = kept(localStorage, `plan ${form.dataset.folder}`);
 let timer, asked;
 let faults = {};
 
-const query = (wanted) => new URLSearchParams([...new FormData(form)].filter(([name, value]) => value && wanted(name)));
+const query = (wanted) => new URLSearchParams([...new FormData(form)].filter(([name, value]) => (value || /^r\d+-kind/.test(name)) && wanted(name)));
 const isChosen = (value) => form.querySelector(`[data-rows=f] option[value=${value}]:checked`);
-const brief = () => `${query((name) => !/^r\d|^title$/.test(name))}`;
+const brief = () => `${query((name) => !/^r\d|^title$/.test(name) || /-(kind|equation|guess|now|matters)$/.test(name))}`;
 
 function revealShared() {
   document.getElementById("total").hidden = !isChosen("component");
@@ -83,8 +83,8 @@ form.addEventListener("click", ({ target }) => {
     target.closest(".row").remove();
     list.querySelector(".add").focus();
     changed();
-  } else if (target.dataset.budget) {
-    form.elements.runs.value = target.dataset.budget;
+  } else if (target.dataset.size) {
+    form.elements.runs.value = target.dataset.size;
     form.elements.runs.focus();
     changed();
   }

@@ -96,14 +96,21 @@ sheet.addEventListener("keydown", (event) => {
 });
 
 sheet.addEventListener("paste", (event) => {
-  const block = event.clipboardData.getData("text/plain").replace(/\r?\n$/, "").split(/\r?\n/).map((line) => line.split("\t"));
+  const lines = event.clipboardData.getData("text/plain").replace(/[\r\n]+$/, "").split(/\r\n|\r|\n/);
+  const block = lines.map((line) => line.split("\t"));
   if (!event.target.matches("input") || (block.length === 1 && block[0].length === 1)) return;
   event.preventDefault();
   const start = entryOf(event.target);
   const [top, left] = [runs.indexOf(start.run), columns.indexOf(start.column)];
   const width = Math.max(...block.map((cells) => cells.length));
+  // A row of headings would put each result one run too low.
+  const bare = (text) => text.replace(/[([].*/, "").trim().toLowerCase();
+  if (block[0].every((text, j) => bare(text) === bare(columns[left + j] ?? "?"))) block.shift();
+  else if (start.column !== "notes" && /\p{L}{3}/u.test(block[0][0]) && !/^(nan|null)$/i.test(block[0][0]) && /^[<>-]?\d/.test(block[1]?.[0])) {
+    return alarm(`Nothing was pasted: the block is headed ${block[0].join(", ")}, but from here the columns are ${columns.slice(left).join(", ")}. Copy it without its headings.`);
+  }
   if (top + block.length > runs.length || left + width > columns.length) {
-    return alarm(`Nothing was pasted: the block has ${block.length} rows and ${width} columns, and from here there is room for ${runs.length - top} and ${columns.length - left}. Copy it without its headings.`);
+    return alarm(`Nothing was pasted: the block has ${block.length} rows and ${width} columns, and from here there is room for ${runs.length - top} and ${columns.length - left}.`);
   }
   save(block.flatMap((cells, i) => cells.map((text, j) => {
     const place = { run: runs[top + i], column: columns[left + j] };

@@ -1,6 +1,7 @@
 """The kinds of ``rsm design`` that are made to measure."""
 # ruff: noqa: B008
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Annotated, Any, Literal
 
@@ -42,7 +43,9 @@ def plan_study(
     max_runs: MaybeCount = None,
     model: Model = None,
     constraint: Constraints = (),
+    blocks: MaybeCount = None,
     hard_to_change: HardToChange = (),
+    whole_plots: MaybeCount = None,
     vary: Vary = (),
     equations: Equations = Equations(),
     guessing: Guessing = Guessing(),
@@ -60,6 +63,10 @@ def plan_study(
     ----------
     max_runs
         The budget for all rounds, so the first leaves room for later ones.
+    blocks
+        How many days or batches the first round needs.
+    whole_plots
+        How many times the hard-to-change factors are set. By default enough to test them.
     """
     seed = out.prepare()
     models: dict[str | None, Any] = {**equations.models()}
@@ -71,6 +78,7 @@ def plan_study(
     ]
     choices = given(max_runs=max_runs, vary=read_vary(vary))
     options = given(model=model, prior=guessing.read(), constraints=constraint, progress=progress())
+    options |= given(blocks=blocks, whole_plots=whole_plots)
     begun = rsm.Study.plan(
         study.planned(), responses, hard_to_change=hard_to_change, rng=seed, **options, **choices
     )
@@ -108,16 +116,16 @@ def optimal(
     if augment:
         earlier, kept = Matrix().opened(augment, Reading(), factors)
         kept = replace(kept, design=kept.design or earlier)
-    responses = [] if search.guessing == Guessing() else out.responses()
+    responses: Sequence[rsm.Response] = [] if search.guessing == Guessing() else out.responses()
     counted = next((each for each in responses if each.family), None)
     options = search.options(factors, counted and counted.family)
     design = rsm.optimal_design(
         factors, runs, rng=seed, **options, **given(augment=kept, new_block=new_block)
     )
-    if counted and search.guessing.matters is not None:
+    if responses:
         from rsm.study.planning import with_parts
 
-        design, responses[responses.index(counted)] = with_parts(design, counted, options["prior"])
+        design, responses = with_parts(design, responses, options.get("prior"))
     out.hand_over(design, seed, searched=True, made=kept, responses=responses)
 
 
