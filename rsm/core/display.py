@@ -5,7 +5,7 @@ from __future__ import annotations
 import html
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -74,6 +74,13 @@ def as_html(section: str | pd.DataFrame) -> str:
 def number(value: float) -> str:
     """Write a number to five significant digits."""
     return f"{value + 0.0:.5g}" if abs(value) < 99_999 or abs(value) >= 1e9 else f"{value:.0f}"
+
+
+def writer_within(low: float, high: float) -> Callable[[float], str]:
+    """A way to write numbers with no more digits than an interval's width warrants."""
+    if not max(1e-6, 1e-6 * abs(low)) < (width := high - low) < 1e9:
+        return number
+    return f"{{:z.{max(0, 2 - math.ceil(math.log10(width / 3)))}f}}".format
 
 
 def visible(text: str) -> str:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from rsm.core.arrays import Floats
 from rsm.core.columns import PointsLike, TableLike, column, is_table, numbers
-from rsm.core.display import Printable, counted, number
+from rsm.core.display import Printable, counted, writer_within
 from rsm.core.errors import RSMError, require_count, require_probability, unknown
 from rsm.core.notes import Note, call, joined, option
 from rsm.fitting.censored.runs import split_limits
@@ -67,16 +67,17 @@ class Confirmation(Printable):
         yield self.table
 
     def _verdict(self, name: str, row: pd.Series) -> str:
-        interval = f"{number(row['lower'])} to {number(row['upper'])} ({100 * self.level:g}%)"
+        write = writer_within(row["lower"], row["upper"])
+        interval = f"{write(row['lower'])} to {write(row['upper'])} ({100 * self.level:g}%)"
         mean = f"the mean {name} of {counted(int(row['n']), 'new run')}"
         if "observed" not in row:
             return f"If the fit is right, {mean} will be from {interval}."
-        found = f"{mean} is {number(row['observed'])}"
+        found = f"{mean} is {write(row['observed'])}"
         if not row["confirmed"]:
             return f"Not confirmed: {found}, outside {interval}. The model may be wrong here."
         if not row["lower"] <= row["observed"] <= row["upper"]:
             side = "most" if row["observed"] > row["upper"] else "least"
-            bound = f"{mean} is at {side} {number(row['observed'])}"
+            bound = f"{mean} is at {side} {write(row['observed'])}"
             return f"Confirmed: {bound}, which allows {interval}."
         if row.get("unshifted_lower", -np.inf) > row["observed"] or (
             row.get("unshifted_upper", np.inf) < row["observed"]

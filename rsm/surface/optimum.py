@@ -24,6 +24,7 @@ from rsm.fitting.prediction.variation import Vary
 from rsm.surface import optimum_notes
 from rsm.surface.capability import capability
 from rsm.surface.confidence import OptimumRegion
+from rsm.surface.costs import KnownSurface
 from rsm.surface.goals import Goal, Maximize, Minimize, Target, require_goals
 from rsm.surface.robustness import TransmittedVariation
 from rsm.surface.search.desirability import UNMET, Objective, lone_goal, with_limits
@@ -215,7 +216,7 @@ class Optimum(Printable):
         if lone or short or self.desirability < 1 - 1e-6:
             ends = range_ends(space.searched, self.coded)
             # Noise alone sends an idle factor to an end. A cost may too, but with good reason.
-            flexible = all(each.posterior and each.polynomial is None for each in space.fitted)
+            flexible = all(each.is_flexible for each in space.fitted)
             if flexible or all(
                 each in space.fitted and _has_errors(each) for each in space.surfaces
             ):
@@ -251,7 +252,11 @@ class Optimum(Printable):
             yield by_block.rename(columns={"mean": center})
         if len(self.coded_alternatives):
             yield "Other settings that are nearly as good:"
-            yield self.alternatives
+            shown, factors = self.alternatives, self.factors
+            points = [*map(self.region.rounded, self.coded_alternatives)]
+            for place, j in enumerate(self.space.shown.nonzero()[0].tolist()):
+                shown.isetitem(place, [factors.setting(j, x[j], unit=False) for x in points])
+            yield shown
 
 
 def optimize(
@@ -425,18 +430,19 @@ def _clearly_worse(objective: Objective, points: Floats) -> Bools:
         return np.zeros(1, dtype=bool)
     i = int(np.abs(objective.direction).argmax())
     surface = objective.space.surfaces[i]
-    if not (
-        objective.direction.any() and i in objective.space.fitted.get(surface, ()) and surface.df
-    ):
+    if not (objective.direction.any() and i in objective.space.fitted.get(surface, ())):
+        exact = objective.direction.any() and isinstance(surface, KnownSurface)
+        return np.full(len(points), exact)
+    if not surface.df:
         return np.zeros(len(points), dtype=bool)
     own = objective.space.own(i, points)
-    means, loadings = surface.mean(own), surface.loadings(own)
-    errors = np.linalg.norm(loadings - loadings[0], axis=1)
-    return np.abs(means - means[0]) > t_quantile(surface.df, 0.95) * errors
+    means, covariance = surface.mean(own), surface.covariance(own)
+    variances = covariance.diagonal() + covariance[0, 0] - 2 * covariance[0]
+    return (means - means[0]) ** 2 > t_quantile(surface.df, 0.95) ** 2 * np.abs(variances)
 
 
 def _has_errors(surface: Surface) -> bool:
-    return bool(surface.df and np.isfinite(surface.loadings(surface.observations.coded[:1])).all())
+    return bool(surface.df and np.isfinite(surface.variance(surface.observations.coded[:1])).all())
 
 
 def optimum_region(

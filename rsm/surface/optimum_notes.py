@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from rsm.core.arrays import Floats
-from rsm.core.display import number
+from rsm.core.display import number, writer_within
 from rsm.core.errors import listing
 from rsm.core.notes import Note, option
 from rsm.surface.goals import Goal
@@ -103,10 +103,16 @@ def at_range_end(ends: Mapping[str, str]) -> Iterator[Note]:
 def picked_best(space: Space, point: Floats, optimism: Floats) -> Iterator[Note]:
     """Give the fitted values that the predictions have been moved from."""
     values = space.values(point[None])[0]
-    if fitted := {name: float(values[i]) for name, i in space.labels.items() if optimism[i]}:
+    fitted, texts = {}, []
+    for name, i in space.labels.items():
+        if optimism[i]:
+            ends = np.concatenate(space.predict(i, point[None], "mean").interval())
+            fitted[name] = float(values[i])
+            texts.append(f"{name} {writer_within(*space.surfaces[i].original(ends))(values[i])}")
+    if fitted:
         yield Note(
             "Settings that look best owe some of that to luck, and the predictions allow for it. "
-            f"The fit itself gives {listing(f'{k} {number(v)}' for k, v in fitted.items())}.",
+            f"The fit itself gives {listing(texts)}.",
             code="picked_best",
             fitted=fitted,
         )

@@ -142,6 +142,11 @@ class Surface(ABC):
         return None
 
     @property
+    def is_flexible(self) -> bool:
+        """Whether it takes any shape, as a Gaussian process does. Such a one is slow to predict."""
+        return self.posterior and self.polynomial is None
+
+    @property
     def form(self) -> Floats | None:
         """The symmetric Q of the mean ``[x, 1] Q [x, 1]``, if it has one. It is quick."""
         return None if self.polynomial is None else self.polynomial.form

@@ -39,7 +39,8 @@ class Limits:
         self.signs, self.limits, self.ideals, self.weights = (
             np.array([ramp for _, ramp in ramps], dtype=float).reshape(-1, 4).T
         )
-        self.levels, self.spreads = level_and_spread(space.values(pool))
+        self.at_pool = space.smooth(pool)
+        self.levels, self.spreads = level_and_spread(space.original(self.at_pool))
         self.slopes = self.signs / self.spreads[self.columns]
         self.run_spreads = level_and_spread(for_runs(pool))[1] if for_runs else np.empty(0)
         self.count = len(self.columns) + len(self.run_spreads)
@@ -110,7 +111,7 @@ class Objective:
         self.spans = ((limits.ideals - limits.limits) * limits.slopes)[self.graded]
         shares = np.array([goal.importance for goal in goals]) / sum(g.importance for g in goals)
         self.powers = (shares[limits.columns] * limits.weights)[self.graded]
-        self.level, spread = level_and_spread(space.smooth(pool))
+        self.level, spread = level_and_spread(limits.at_pool)
         self.only_limits = all(isinstance(goal, Within) for goal in goals)
         self.direction = np.zeros(len(goals))
         if (lone := lone_goal(goals)) is not None:
@@ -118,7 +119,8 @@ class Objective:
 
     def curves(self, coded: Floats) -> Floats:
         """The standardized response that is sought, if there is one, then the margins."""
-        return self.curves_of(self.space.smooth(coded), coded)
+        smooth = self.limits.at_pool if coded is self.pool else self.space.smooth(coded)
+        return self.curves_of(smooth, coded)
 
     def curves_of(self, smooth: Floats, coded: Floats | None = None) -> Floats:
         """The `curves` of other responses. Those of new runs need the `coded` points."""

@@ -17,6 +17,7 @@ from rsm.surface.space import Space
 
 _BUDGET, _KEPT, _MAX_ROUNDS = 30_000, 12, 50
 _PROCESS_BUDGET = 3_000  # a Gaussian process is slow at each point, and later rounds walk further
+_ALSO_RAN_BUDGET = 300
 _TOUCHING = 1e-6
 _LEANING = 0.25  # a factor with less of a limit's unit normal has little to gain past it
 
@@ -28,23 +29,25 @@ def best_on_dials(
     region = space.searched
     if not (steps := region.stepped).any():
         return optima
-    slow = any(each.posterior and each.polynomial is None for each in space.fitted)
-    budget = _PROCESS_BUDGET if slow else _BUDGET
+    budget = _PROCESS_BUDGET if any(each.is_flexible for each in space.fitted) else _BUDGET
     points, best, around = optima[:0], -np.inf, optima[:5]
+    dialed = -np.inf
     for _ in range(_MAX_ROUNDS):
-        for point in around:
-            near = neighbors(region, point, budget)
+        for point, hope in zip(around, score(around), strict=True):
+            # An optimum that a dialed setting already beats can only be an alternative.
+            near = neighbors(region, point, budget if hope >= dialed else _ALSO_RAN_BUDGET)
             # The nearest steps win a tie, as the optimum is in the middle of any plateau. Where
             # other factors can make up for rounding, they are often the best too.
             near = near[np.argsort(np.abs(near - point).sum(axis=1))]
-            highest = np.argsort(-score(near), kind="stable")[:_KEPT]
+            highest = np.argsort(-(found := score(near)), kind="stable")[:_KEPT]
+            dialed = max(dialed, found.max())
             points = np.vstack([points, near[highest], near[:_KEPT]])
         if (region.free & ~steps).any():
             points = np.vstack([points, ascend(points, region.free & ~steps)])
         points, values = ranked(points, score(points), apart=1e-7)
         if values[0] <= best:
             break
-        best, around = values[0] + 1e-9 * abs(values[0]), points[:1]
+        best, around, dialed = values[0] + 1e-9 * abs(values[0]), points[:1], -np.inf
     return points
 
 
