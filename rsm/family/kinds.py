@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import KW_ONLY, dataclass, fields
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,6 +19,8 @@ _NO_EXTRA = 1 + 1e-6  # a dispersion below this would cost digits, and change no
 class Family(ABC):
     """How a response's mean follows from the linear predictor eta, and its variance from that."""
 
+    counts: ClassVar[bool] = True  # the responses are whole numbers, whose mean gives their spread
+    bounded: ClassVar[bool] = False  # they are passes among `size` trials
     link: str
     bias_reduced: bool
     dispersion: Dispersion
@@ -85,9 +87,23 @@ class Family(ABC):
         is taken as a count of clusters, each of `dispersion` events.
         """
 
+    @abstractmethod
+    def draw(self, eta: Floats, size: float, dispersion: float, rng: np.random.Generator) -> Floats:
+        """Random responses, with the distribution of `log_density`."""
+
     def start(self, responses: Floats, sizes: Floats) -> Floats:
         """Each run's own eta, kept finite by half a count."""
-        return self.predictor((responses + 0.5) / sizes)
+        return self.predictor((responses + 0.5 * self.counts) / (sizes + self.bounded))
+
+    def room_for_spread(self, sizes: Floats) -> Floats:
+        """How much extra spread counts in each run: not at all in a single trial."""
+        return 1 - self.bounded / sizes
+
+    def estimates_spread(self, sizes: Floats) -> bool:
+        """Whether runs are asked how far they spread. Single passes and failures cannot say."""
+        if self.dispersion == "auto":
+            return not self.bounded or bool(sizes.max() > 1)
+        return self.dispersion == "pearson"
 
     def _within_reach(self, eta: ArrayLike) -> Floats:
         low, high = LINKS[self.link].reach
@@ -114,6 +130,7 @@ class Binomial(Family):
     (array([0.5]), array([0.25]))
     """
 
+    bounded = True
     trials: str | int | None = None
     _: KW_ONLY
     link: Literal["logit", "probit", "cloglog"] = "logit"
@@ -179,11 +196,15 @@ class Binomial(Family):
         from scipy.special import betainc
 
         passes, failures = self._chances(eta)
-        a, b = (np.maximum(each / dispersion + 0.5, 0) for each in (edge, size - edge))
+        a, b = ((each / dispersion + 0.5) * (each > 0) for each in (edge, size - edge))
         return betainc(a, b, passes) if side > 0 else betainc(b, a, failures)
 
-    def start(self, responses: Floats, sizes: Floats) -> Floats:
-        return super().start(responses, sizes + 1)
+    def draw(self, eta: Floats, size: float, dispersion: float, rng: np.random.Generator) -> Floats:
+        mean = self.mean(eta)
+        if dispersion > 1 and size > 1:
+            tightness = max((size - dispersion) / (dispersion - 1), 1e-6)
+            mean = rng.beta(tightness * mean + 1e-300, tightness * (1 - mean) + 1e-300)
+        return rng.binomial(int(size), mean) * 1.0
 
     def _chances(self, eta: Floats) -> tuple[Floats, Floats]:
         link, eta = LINKS[self.link], self._within_reach(eta)
@@ -261,8 +282,12 @@ class Poisson(Family):
     def tail(
         self, edge: Floats, eta: Floats, size: Floats, dispersion: Floats, side: int
     ) -> Floats:
-        shape = np.maximum(edge / dispersion + 0.5, 0)
+        shape = (edge / dispersion + 0.5) * (edge > 0)
         return _gamma_tail(shape, size * self.mean(eta) / dispersion + 1e-300, -side)
+
+    def draw(self, eta: Floats, size: float, dispersion: float, rng: np.random.Generator) -> Floats:
+        mean, extra = size * self.mean(eta), dispersion - 1
+        return rng.poisson(rng.gamma(mean / extra, extra) if extra else mean) * 1.0
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -275,7 +300,7 @@ class Gamma(Family):
     """
 
     link: Literal["log"] = "log"
-    bias_reduced = False
+    counts = bias_reduced = False
     dispersion = "pearson"
 
     def __post_init__(self) -> None:
@@ -310,8 +335,8 @@ class Gamma(Family):
     ) -> Floats:
         return _gamma_tail(size / dispersion, edge / dispersion / self.mean(eta), side)
 
-    def start(self, responses: Floats, sizes: Floats) -> Floats:
-        return np.log(responses / sizes)
+    def draw(self, eta: Floats, size: float, dispersion: float, rng: np.random.Generator) -> Floats:
+        return rng.gamma(size / dispersion, dispersion * self.mean(eta)) + 1e-300
 
 
 def _gamma_tail(shape: Floats, at: Floats, side: int) -> Floats:

@@ -8,16 +8,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rsm.core.arrays import Bools, Floats
-from rsm.family.kinds import Binomial, Family, Poisson
+from rsm.core.arrays import Bools, Floats, Ints
+from rsm.family.kinds import Family
 
 _MOST_STEPS = 500
 _TOLERANCE = 1e-7  # of a step, in standard errors
 _LONGEST_STEP = 3.0  # in eta
 _RUNAWAY = 1e-2  # a step this long in eta that gains nothing is on its way to infinity
 _PLAIN_STEPS = 4
-_ROUNDS = 2
+SPREAD_ROUNDS = 2
+LEAST_SPARE = 0.9  # df within random groups, below which extra spread is left to them
 _LEAST_DF = 4
+# A run that expects this many events counts half in the estimate of extra spread. That is about
+# the best weight for clusters of three (benchmarks/families.py).
+_HALF_SAY = 2.0
 # Extra spread may multiply every run's variance, or move eta from run to run, which counts most
 # where events are many. Few runs cannot tell which. This share of the second kind keeps coverage
 # under either (benchmarks/families.py).
@@ -51,7 +55,7 @@ class ExtraSpread(NamedTuple):
     def of(self, family: Family, eta: Floats, sizes: Floats) -> Floats:
         """The factor on each run's variance, without the `scale`."""
         extra = self.even + self.on_eta * sizes * family.weight(eta)
-        return 1 + extra * room_for_spread(family, sizes)
+        return 1 + extra * family.room_for_spread(sizes)
 
 
 OWN_SPREAD = ExtraSpread(*np.array([1, np.inf, 0, 0]))
@@ -69,24 +73,6 @@ class Batch(NamedTuple):
     spread: ExtraSpread
 
 
-def draw(
-    family: Binomial | Poisson,
-    eta: Floats,
-    size: float,
-    dispersion: float,
-    rng: np.random.Generator,
-) -> Floats:
-    """Random counts. With extra spread they are beta-binomial or negative binomial."""
-    mean = family.mean(eta)
-    if isinstance(family, Poisson):
-        extra = dispersion - 1
-        return rng.poisson(rng.gamma(size * mean / extra, extra) if extra else size * mean) * 1.0
-    if dispersion > 1 and size > 1:
-        tightness = max((size - dispersion) / (dispersion - 1), 1e-6)
-        mean = rng.beta(tightness * mean + 1e-300, tightness * (1 - mean) + 1e-300)
-    return rng.binomial(int(size), mean) * 1.0
-
-
 def estimate(
     family: Family, matrix: Floats, responses: Floats, sizes: Floats, tolerance: float = _TOLERANCE
 ) -> Batch:
@@ -94,46 +80,38 @@ def estimate(
     observed, df = responses / sizes, len(matrix) - matrix.shape[1]
     left = np.empty(observed.shape)
     left[:] = sizes
-    eta = family.start(responses, sizes)
+    eta: Floats = family.start(responses, sizes)
     weighted = matrix.T * (sizes * family.weight(eta))[:, None]
     start = np.matvec(_inverse(weighted @ matrix), np.matvec(weighted, eta))
     found = solve(family, matrix, observed, left, start, tolerance=tolerance)
     ones = np.ones((len(observed), 1))
     spread = ExtraSpread(ones, np.inf * ones, 0 * ones, 0 * ones)
-    if not estimates_spread(family, sizes) or (not df and family.dispersion == "auto"):
+    if not family.estimates_spread(sizes) or (not df and family.dispersion == "auto"):
         return Batch(family, matrix, observed, left, found, spread)
-    eta = found.coefficients @ matrix.T
-    squares = pearson_squares(family, observed, eta, sizes)
-    ratio = squares.sum(axis=1, keepdims=True) / (df or np.nan)
     if family.dispersion == "pearson":
-        return Batch(
-            family, matrix, observed, left, found, spread._replace(scale=ratio, df=df * ones)
-        )
-    spread.df[:] = floored_df(ratio, df)
-    if len(wide := np.flatnonzero((ratio[:, 0] > 1) & found.converged)):
-        part, eta, squares = Solution._make(each[wide] for each in found), eta[wide], squares[wide]
-        for _ in range(_ROUNDS):
-            extra = _extra_spread(family, eta, sizes, squares, df)
-            left[wide] = sizes / extra.of(family, eta, sizes)
-            given = observed[wide], left[wide], part.coefficients
-            part = solve(family, matrix, *given, tolerance=tolerance)
-            eta = part.coefficients @ matrix.T
-            squares = pearson_squares(family, observed[wide], eta, sizes)
-        for whole, own in zip((*found, *spread), (*part, *extra), strict=True):
+        squares = pearson_squares(family, observed, found.coefficients @ matrix.T, sizes)
+        scale = squares.sum(axis=1, keepdims=True) / (df or np.nan)
+        spread = spread._replace(scale=scale, df=df * ones)
+        return Batch(family, matrix, observed, left, found, spread)
+    wide: Ints = np.flatnonzero(found.converged)
+    for turn in range(SPREAD_ROUNDS):
+        eta = found.coefficients[wide] @ matrix.T
+        spare = 1 - leverages(matrix, left[wide] * family.weight(eta), found.inverses[wide])
+        extra = extra_spread(family, observed[wide], eta, sizes, spare)
+        left[wide] = sizes / extra.of(family, eta, sizes)
+        for whole, own in zip(spread, extra, strict=True):
             whole[wide] = own
+        if not len(wide := wide if turn else wide[extra.even[:, 0] > 0]):
+            break
+        given = observed[wide], left[wide], found.coefficients[wide]
+        for kept, new in zip(found, solve(family, matrix, *given, None, tolerance), strict=True):
+            kept[wide] = new
     return Batch(family, matrix, observed, left, found, spread)
 
 
-def estimates_spread(family: Family, sizes: Floats) -> bool:
-    """Whether the runs are asked how far they spread. Single passes and failures cannot say."""
-    if family.dispersion == "auto":
-        return not isinstance(family, Binomial) or bool(sizes.max() > 1)
-    return family.dispersion == "pearson"
-
-
-def room_for_spread(family: Family, sizes: Floats) -> Floats:
-    """How much extra spread counts in each run: not at all in a single trial."""
-    return 1 - 1 / sizes if isinstance(family, Binomial) else np.ones(np.shape(sizes))
+def leverages(matrix: Floats, weights: Floats, inverses: Floats) -> Floats:
+    """Each weighted run's, from the inverse information."""
+    return np.asarray(weights * np.einsum("bji,ji->bi", inverses @ matrix.T, matrix.T))
 
 
 def pearson_squares(family: Family, observed: Floats, eta: Floats, sizes: Floats) -> Floats:
@@ -142,7 +120,40 @@ def pearson_squares(family: Family, observed: Floats, eta: Floats, sizes: Floats
     return sizes * score**2 / weight
 
 
-def floored_df(ratio: Floats, df: float) -> Floats:
+def extra_spread(
+    family: Family, observed: Floats, eta: Floats, sizes: Floats, spare: Floats
+) -> ExtraSpread:
+    """Williams (1982): the amount at which Pearson's squares match their `spare` df, 1 - leverage.
+
+    A run that expects few events nearly always shows too little spread, and now and then far too
+    much. So each has a say, and gives df, only as far as it expects events.
+    """
+    events, room = sizes * family.weight(eta), family.room_for_spread(sizes)
+    usual = events.mean(axis=1, keepdims=True)
+    share = _ON_ETA * usual / (usual + 1)  # rare events would not show a moving eta
+    shape, say = room * (1 - share + share * events / usual), room * events / (events + _HALF_SAY)
+    squares = say * pearson_squares(family, observed, eta, sizes)
+    expected = np.vecdot(say, spare)[:, None]
+    ratio = squares.sum(axis=1, keepdims=True) / np.where(
+        expected > 1e-9 * say.max(), expected, np.inf
+    )
+    amount, df = 0 * usual, spare.sum(axis=1, keepdims=True)
+    for _ in range(_PLAIN_STEPS * (ratio > 1).any()):  # Newton's, on the nearly straight reciprocal
+        factors = 1 + amount * shape
+        parts = squares / factors
+        total = parts.sum(axis=1, keepdims=True)
+        slope = (parts * shape / factors).sum(axis=1, keepdims=True) + 1e-300
+        amount = (ratio > 1) * np.maximum(
+            amount + (total / (expected + 1e-300) - 1) * total / slope, 0
+        )
+    even = (1 - share) * amount
+    fewer = np.vecdot(spare, events / (events + 2 * even))[:, None]
+    fewer = np.maximum(fewer, np.minimum(df, _LEAST_DF)).round(1)
+    df = np.where(amount > 0, fewer, _floored_df(ratio, df))
+    return ExtraSpread(np.ones(df.shape), df, even, share * amount / usual)
+
+
+def _floored_df(ratio: Floats, df: Floats) -> Floats:
     """The df that go with a dispersion of 1, where Pearson's estimate is the smaller `ratio`.
 
     They make a 95% interval the wider of two: that of the family, and that of the estimate.
@@ -150,38 +161,9 @@ def floored_df(ratio: Floats, df: float) -> Floats:
     from scipy.special import ndtri, stdtridf, stdtrit
 
     t = stdtrit(df, 0.975) * np.sqrt(np.minimum(ratio, 1))
-    wider = t > 1.001 * ndtri(0.975)
-    return np.where(wider, stdtridf(0.975, np.where(wider, t, 3)).round(1), np.inf)
-
-
-def spread_kinds(
-    family: Family, eta: Floats, sizes: Floats, amount: Floats, df: float
-) -> ExtraSpread:
-    """Share an `amount` of extra variance, as a multiple of the family's, between its two kinds."""
-    usual = (sizes * family.weight(eta)).mean(axis=-1, keepdims=True)
-    ones = np.ones(usual.shape)
-    share = _ON_ETA * usual / (usual + 1)  # rare events would not show a moving eta
-    return ExtraSpread(ones, df * ones, (1 - share) * amount, share * amount / usual)
-
-
-def _extra_spread(
-    family: Family, eta: Floats, sizes: Floats, squares: Floats, df: int
-) -> ExtraSpread:
-    """Williams (1982): the amount at which Pearson's chi-square equals its df."""
-    amount = np.zeros((len(eta), 1))
-    shape = spread_kinds(family, eta, sizes, amount + 1, df).of(family, eta, sizes) - 1
-    for _ in range(_PLAIN_STEPS):  # Newton's, on the reciprocal, which is nearly straight
-        factors = 1 + amount * shape
-        parts = squares / factors
-        total = parts.sum(axis=1, keepdims=True)
-        slope = (parts * shape / factors).sum(axis=1, keepdims=True) + 1e-300
-        amount = np.minimum(
-            np.maximum(amount + (total / df - 1) * total / slope, 0), 10 * squares.max()
-        )
-    found = spread_kinds(family, eta, sizes, amount, df)
-    # Rare clusters have long tails, which make that estimate as unsure as one from fewer runs.
-    tails = found.even / (sizes * family.weight(eta)).mean(axis=1, keepdims=True)
-    return found._replace(df=np.maximum(df / (1 + tails), min(df, _LEAST_DF)).round(1))
+    found, wider = np.full(t.shape, np.inf), t > 1.001 * ndtri(0.975)
+    found[wider] = stdtridf(0.975, t[wider]).round(1)
+    return found
 
 
 def solve(
@@ -190,17 +172,17 @@ def solve(
     observed: Floats,
     sizes: Floats,
     start: Floats,
-    free: Floats | None = None,
+    held: Floats | None = None,
     tolerance: float = _TOLERANCE,
 ) -> Solution:
     """Fisher scoring, with Firth's (1993) adjustment where the family asks for it.
 
-    Given `free` directions, it moves only along those, and a bias-reduced family maximizes the
+    Where (B, k, p) combinations are `held` as they start, a bias-reduced family maximizes the
     likelihood times Jeffreys' prior for the whole matrix. For logit and log that is the same.
     """
     columns, count, width = matrix.T, *start.shape
     found = Solution(start.copy(), np.empty((count, width, width)), np.zeros(count, bool))
-    tilt = family.bend if free is None else family.log_weight_slope
+    tilt = family.bend if held is None else family.log_weight_slope
     going, coefficients = np.arange(count), start
     stride, last = np.ones(count), (start, np.ones(count))
     for turn in range(_MOST_STEPS):
@@ -210,13 +192,12 @@ def solve(
         information = (columns * weights[:, None]) @ matrix
         inverse = _inverse(information)
         if family.bias_reduced:
-            leverages = weights * np.einsum("bji,ji->bi", inverse @ columns, columns)
-            scores += leverages * tilt(eta) / 2
+            scores += leverages(matrix, weights, inverse) * tilt(eta) / 2
         gradient = scores @ matrix
-        if free is None:
-            step = np.matvec(inverse, gradient)
-        else:
-            step = np.matvec(_inverse(free.T @ information @ free), gradient @ free) @ free.T
+        step = np.matvec(inverse, gradient)
+        if held is not None:
+            across = inverse @ held[going].mT
+            step -= np.matvec(across @ _inverse(held[going] @ across), np.matvec(held[going], step))
         gain, length = np.vecdot(step, gradient), np.abs(step @ columns).max(axis=1)
         if turn >= _PLAIN_STEPS:  # scoring creeps or swings: Barzilai and Borwein's secant step
             kept = np.vecdot(last[0], gradient) / last[1]
@@ -243,7 +224,9 @@ _identity = lru_cache(maxsize=4)(np.eye)
 
 
 def _inverse(information: Floats) -> Floats:
-    if len(information) == 1:  # NumPy's wrapper takes longer than a small matrix does
+    if (
+        len(information) == 1 and information.size
+    ):  # NumPy's wrapper takes longer than a small matrix does
         from scipy.linalg import lapack
 
         _, inverse, failed = lapack.dposv(information[0], _identity(information.shape[1]))
@@ -256,15 +239,18 @@ def _inverse(information: Floats) -> Floats:
 
 
 def likelihood_ratios(batch: Batch, contrasts: Floats, tolerance: float = _TOLERANCE) -> Floats:
-    """The rise in scaled deviance when these combinations of the coefficients are held at 0.
+    """The rise in scaled deviance when combinations of the coefficients are held at 0.
 
-    With bias reduction it is the penalized one of Heinze and Schemper (2002).
+    They are (k, p) for all responses, or (m, k, p) for m tests of one. With bias reduction the
+    deviance is the penalized one of Heinze and Schemper (2002).
     """
     family, matrix, observed, sizes, found, spread = batch
 
-    def lowest(start: Floats, free: Floats) -> Floats:
-        if free.size:
-            start = solve(family, matrix, observed, sizes, start, free, tolerance).coefficients
+    def lowest(start: Floats, held: Floats | None) -> Floats:
+        if held is not None:
+            same = np.ones((len(start), 1))
+            held = np.broadcast_to(held, (len(start), *held.shape[-2:]))
+            start = solve(family, matrix, same * observed, same * sizes, start, held, tolerance)[0]
         eta = start @ matrix.T
         deviance = np.vecdot(sizes, family.deviance(observed, eta))
         if not family.bias_reduced:
@@ -272,12 +258,14 @@ def likelihood_ratios(batch: Batch, contrasts: Floats, tolerance: float = _TOLER
         information = (matrix.T * (sizes * family.weight(eta))[:, None]) @ matrix
         return deviance - np.linalg.slogdet(information)[1]
 
-    free = np.linalg.qr(contrasts.T, mode="complete")[0][:, len(contrasts) :]
     # The start keeps as near to the full fit as the hypothesis allows.
-    start = found.coefficients @ (free @ np.linalg.lstsq(matrix @ free, matrix)[0]).T
+    across = np.linalg.solve(matrix.T @ matrix, contrasts.mT)
+    back = across @ np.linalg.solve(contrasts @ across, contrasts)
+    start = found.coefficients - np.matvec(back, found.coefficients)
     at_peak = not family.bias_reduced or family.link in ("logit", "log")
-    whole = np.eye(len(free))[:, : 0 if at_peak else None]
-    rise = lowest(start, free) - lowest(found.coefficients, whole)
+    rise = lowest(start, contrasts) - lowest(
+        found.coefficients, None if at_peak else np.zeros((0, matrix.shape[1]))
+    )
     with np.errstate(divide="ignore", invalid="ignore"):  # an exact fit
         return np.maximum(rise, 0) / spread.scale[:, 0]
 

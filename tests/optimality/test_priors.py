@@ -9,7 +9,7 @@ from scipy import stats
 from scipy.special import entr
 
 import rsm
-from rsm.family import Binomial, Gamma, Poisson
+from rsm.family import Binomial, Gamma, Poisson, whole_plots
 from rsm.optimality.priors.detection import parts_per_run
 from rsm.optimality.priors.prior import Guess
 
@@ -56,11 +56,11 @@ def test_power_is_that_of_every_outcome_weighed_by_its_chance():
     assert table["power"].item() == pytest.approx(exact, abs=0.025)
 
 
-def test_a_gamma_response_has_the_usual_power_on_the_log_scale():
+def test_a_gamma_response_of_little_spread_has_the_usual_power_on_the_log_scale():
     design = rsm.full_factorial({"a": (0, 1, 2), "k": ("u", "v", "w", "z")})
-    usual = rsm.power(design, "a + a^2 + k", effect=np.log(2), sigma=0.3)
-    found = rsm.power(design, "a + a^2 + k", family=Gamma(), prior=Guess(5, 10), sigma=0.3)
-    assert_allclose(found, usual)
+    usual = rsm.power(design, "a + a^2 + k", effect=np.log(1.02), sigma=0.01)
+    found = rsm.power(design, "a + a^2 + k", family=Gamma(), prior=Guess(5, 5.1), sigma=0.01)
+    assert_allclose(found, usual, atol=0.015)  # under three errors of its simulation
 
 
 @pytest.mark.parametrize("family", [Binomial, Poisson])
@@ -81,6 +81,18 @@ def test_more_parts_cannot_make_up_for_few_whole_plots():
     )
     with pytest.raises(rsm.RSMError, match="However many parts.*Add whole plots"):
         parts_per_run(design, "linear", prior=Guess(0.05, 0.02))
+
+
+@pytest.mark.parametrize("term", ["x1", "x2"])
+def test_power_with_whole_plots_simulates_the_test_that_the_fit_makes(term):
+    plots, rng = np.arange(24) // 4, np.random.default_rng(1)
+    design = rsm.Design(np.c_[plots % 2 * 2 - 1, [-1, 1] * 12], whole_plots=plots)
+    matrix, members = np.c_[np.ones(24), design.coded], np.eye(6)[plots]
+    eta = matrix @ [0.5, 0.5, 0.3] + rng.normal(0, 0.5, (12, 6)) @ members.T
+    counts, row = Poisson().draw(eta, 1, 1.5, rng), np.eye(3)[[int(term[1])]]
+    own = [rsm.fit(design, y, "linear", family="poisson").test(term).p_value for y in counts]
+    found = whole_plots.p_values(Poisson(), matrix, members, counts, 1.0, row)
+    assert_allclose(found, own, rtol=0.1)
 
 
 def test_designs_are_compared_per_run():

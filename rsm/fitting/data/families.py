@@ -10,7 +10,7 @@ import numpy as np
 from rsm.core.arrays import Floats
 from rsm.core.errors import RSMError
 from rsm.core.notes import Note, joined, option
-from rsm.family.kinds import Binomial, Family, Poisson
+from rsm.family.kinds import Binomial, Family
 from rsm.family.links import LINKS
 
 _ROUNDING = 1e-9
@@ -27,7 +27,7 @@ class LinkTransform:
     @classmethod
     def of(cls, family: Family) -> LinkTransform:
         """The link of this family."""
-        return cls(family.link, isinstance(family, Binomial | Poisson))
+        return cls(family.link, family.counts)
 
     def forward(self, y: Floats) -> Floats:
         """From original units to the fitted scale. The ends of the range stay finite."""

@@ -9,16 +9,14 @@ from typing import cast
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
-from rsm.core.arrays import Floats
+from rsm.core.arrays import Floats, Ints
 from rsm.core.errors import RSMError, listing
 from rsm.core.notes import Note, option
 from rsm.family import solver
-from rsm.family.kinds import Binomial, Gamma
 from rsm.fitting.diagnostics import lack_of_fit as against_replicates
 from rsm.fitting.diagnostics.checks import Check, judged, run_checks
-from rsm.fitting.diagnostics.findings import Finding
+from rsm.fitting.diagnostics.findings import Finding, run_order
 from rsm.fitting.diagnostics.residual_tests import bonferroni
 from rsm.fitting.diagnostics.verdict import Verdict, judge
 from rsm.fitting.glm.estimation import FamilyEstimates, linearized
@@ -36,8 +34,6 @@ from rsm.fitting.least_squares.qr import solve, unchecked
 from rsm.fitting.regression import Regression
 from rsm.noise.whitening import group_sums
 
-# Above this p-value of Pearson's chi-square, the checks go by the family's own spread.
-NO_SIGN_OF_SPREAD = 0.2
 _LEAST_EVENTS = 1.0  # the median variance of a setting's count, below which chi-square fails
 
 
@@ -49,20 +45,23 @@ class FamilyChecks:
     estimates: FamilyEstimates
 
     @cached_property
+    def _squares(self) -> Floats:
+        runs = self.runs
+        return solver.pearson_squares(runs.family, runs.rates, self.estimates.centers, runs.sizes)
+
+    @property
     def pearson(self) -> float:
         """Pearson's chi-square."""
-        runs, eta = self.runs, self.estimates.centers
-        return float(solver.pearson_squares(runs.family, runs.rates, eta, runs.sizes).sum())
+        return float(self._squares.sum())
 
     @cached_property
     def working(self) -> Regression:
         """Least squares on the working response, whose tests of added terms are score tests."""
         runs, found = self.runs, self.estimates
         if found.mixed is not None:
-            return found.mixed
-        known, df = not solver.estimates_spread(runs.family, runs.sizes), len(runs) - runs.width
-        if runs.family.dispersion == "auto" and not known:
-            known = not df or special.chdtrc(df, self.pearson) > NO_SIGN_OF_SPREAD
+            free = replace(found.mixed.runs, known_scale=False)
+            return Regression.of(free, found.mixed.estimator) if found.spread.even else found.mixed
+        known = not found.shows_spread(runs)
         spread = solver.OWN_SPREAD if known else found.spread
         return Regression.of(linearized(runs, spread, known, found.centers, False), independent)
 
@@ -96,46 +95,49 @@ class FamilyChecks:
         if np.median(totals) < _LEAST_EVENTS:
             raise RSMError(
                 "Lack of fit cannot be tested: most settings have too few "
-                f"{'passes or failures' if isinstance(runs.family, Binomial) else 'events'}. "
+                f"{'passes or failures' if runs.family.bounded else 'events'}. "
                 "Test more at each."
             )
         pooled = group_sums(working.runs.augmented * weights[:, None], cells)
         squares = solve(pooled / np.sqrt(totals)[:, None]).sum_sq
         return f_test("Lack of fit", squares / df, df, math.inf, approximate=True)
 
+    def _tails(self, low: Floats, high: Floats, dispersions: Floats) -> tuple[Floats, Floats]:
+        """Each run's chance of a total below `low`, and of one above `high`."""
+        given = self.estimates.centers, self.runs.sizes, dispersions + 1e-300
+        return self.runs.family.tail(low, *given, -1), self.runs.family.tail(high, *given, 1)
+
     @cached_property
     def quantile_residuals(self) -> Floats:
         """Standard normal, if the model and its spread are right."""
-        runs, half = self.runs, 0.5 * (not isinstance(self.runs.family, Gamma))
-        given = self.estimates.centers, runs.sizes, self.estimates.dispersions(runs) + 1e-300
-        below = runs.family.tail(runs.original - half, *given, -1)
-        return quantile_residuals(below, runs.family.tail(runs.original + half, *given, 1))
-
-    def _studentized(self, dispersions: Floats) -> Floats:
-        """The deviate nearest to 0 that each response could stand for."""
-        runs, half = self.runs, 0.5 * (not isinstance(self.runs.family, Gamma))
-        given = self.estimates.centers, runs.sizes, dispersions + 1e-300
-        at_most = runs.family.tail(runs.original + half, *given, -1)
-        at_least = runs.family.tail(runs.original - half, *given, 1)
-        nearest = deviates(np.minimum(at_most, 0.5), np.minimum(at_least, 0.5))
-        return nearest / np.sqrt(np.where(unchecked(self.leverage), np.inf, 1 - self.leverage))
+        y, half = self.runs.original, 0.5 * self.runs.family.counts
+        return quantile_residuals(*self._tails(y - half, y + half, self.estimates.dispersions(self.runs)))
 
     @cached_property
     def _outlying(self) -> tuple[Floats, Floats]:
         """Each run's studentized residual, and its Bonferroni p-value."""
-        runs, df = self.runs, len(self.runs) - self.runs.width
-        own = self._studentized(np.ones(len(runs)))
-        chances = bonferroni(own, np.inf) * (runs.family.dispersion != "pearson")
-        if not solver.estimates_spread(runs.family, runs.sizes):
+        runs, family, df = self.runs, self.runs.family, len(self.runs) - self.runs.width
+        dispersions, half = self.estimates.dispersions(runs), 0.5 * family.counts
+        spare = np.where(unchecked(self.leverage), np.inf, 1 - self.leverage)
+        # What bias reduction adds to a count is no fault of its run.
+        added = family.bias_reduced * dispersions * self.leverage / 2
+        added *= np.clip(family.bend(self.estimates.centers), -1, 1)
+        edges = runs.original + half + added.clip(0), runs.original - half + added.clip(None, 0)
+
+        def studentized(dispersions: Floats) -> Floats:
+            """The deviate nearest to 0 that each response could stand for."""
+            return deviates(*np.minimum(self._tails(*edges, dispersions), 0.5)) / np.sqrt(spare)
+
+        own = studentized(np.ones(len(runs)))
+        chances = bonferroni(own, np.inf) * (family.dispersion != "pearson")
+        if not family.estimates_spread(runs.sizes):
             return own, chances
         if df < 2:
             return own, np.ones(len(runs))
         # As for normal errors, a run is judged by the spread of the others.
-        inner = self._studentized(self.estimates.dispersions(runs))
-        squares = self.quantile_residuals**2
-        own_share = squares / np.where(unchecked(self.leverage), np.inf, 1 - self.leverage)
-        others = np.maximum(squares.sum() - own_share, 0) / (df - 1)
-        outer = inner / np.sqrt(np.maximum(others, 1e-12))
+        squares = self._squares / (dispersions + 1e-300)
+        others = dispersions * (squares.sum() - squares / spare) / (df - 1)
+        outer = studentized(np.maximum(others, 1 if family.dispersion == "auto" else 1e-12))
         return outer, np.maximum(chances, bonferroni(outer, df - 1))
 
     def diagnostics(self) -> pd.DataFrame:
@@ -144,7 +146,7 @@ class FamilyChecks:
         fitted = runs.family.mean(eta)
         signs = np.sign(runs.rates - fitted)
         squares = {
-            "pearson_residual": solver.pearson_squares(runs.family, runs.rates, eta, runs.sizes),
+            "pearson_residual": self._squares,
             "deviance_residual": runs.sizes * runs.family.deviance(runs.rates, eta),
         }
         columns = {
@@ -168,10 +170,22 @@ class FamilyChecks:
                 findings["lack of fit"] = self._misfit(usual, findings.get("omitted terms"))
             except RSMError as error:
                 skipped["lack of fit"] = error.note
+        if "drift" in findings and findings["drift"].p_value < LEVEL:
+            findings["drift"] = self._confirmed(findings["drift"], run_order(self.working))
         if len(self.runs) - self.runs.width > 1 and not self.working.estimates.is_exact:
             findings["outliers"] = self._strays()
         note = "The checks are of the working response, so their p-values are approximate."
         return Check(tuple(judged([*findings.values()])), skipped, (note,))
+
+    def _confirmed(self, found: Finding, column: Ints) -> Finding:
+        """A score test overrates events where few are expected. The likelihood ratio must agree."""
+        if self.estimates.mixed is not None:
+            return found
+        runs = self.runs
+        matrix = np.column_stack([runs.matrix, (column - column.mean()) / np.ptp(column)])
+        wider = solver.estimate(runs.family, matrix, runs.original[None], runs.sizes)
+        chance = solver.p_values(wider, np.eye(runs.width + 1)[-1:]).item()
+        return replace(found, p_value=max(found.p_value, chance))
 
     def _misfit(self, usual: Finding, omitted: Finding | None) -> Finding:
         test, family, advice = self.lack_of_fit(), self.runs.family, usual.advice
@@ -198,7 +212,7 @@ class FamilyChecks:
     def verdict(self) -> Verdict:
         """That of the working response, unless the counts are too few to test the fit."""
         found, why = judge(self.working, self.check), self.check.skipped.get("lack of fit")
-        if _is_exact(self.working) and not isinstance(self.runs.family, Gamma):
+        if _is_exact(self.working) and self.runs.family.counts:
             why = "The model accounts for every count, which leaves nothing to check it by."
         elif not found.adequate or against_replicates.fits_each_treatment(self.runs):
             return found

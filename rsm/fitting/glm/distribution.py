@@ -9,8 +9,7 @@ import numpy as np
 from scipy import special
 
 from rsm.core.arrays import Floats
-from rsm.family.kinds import Binomial, Family, Gamma
-from rsm.family.solver import room_for_spread
+from rsm.family.kinds import Family
 from rsm.fitting.data.families import LinkTransform
 from rsm.fitting.glm.working import deviates
 from rsm.fitting.prediction.distribution import Prediction, Side
@@ -67,7 +66,7 @@ class FamilyPrediction(Prediction):
             "kind": type(self.family).__name__,
             "size": self.size.item(0),
             "dispersion": self.dispersion.item(0),
-            "folded": _FOLDED * room_for_spread(self.family, self.size).item(0),
+            "folded": _FOLDED * self.family.room_for_spread(self.size).item(0),
             "skew": _SKEW * self.family.bias_reduced,
             "nodes": _NODES.tolist(),
             "weights": _WEIGHTS.tolist(),
@@ -79,10 +78,10 @@ class FamilyPrediction(Prediction):
         if np.isnan(wanted).all():  # nothing is known of the spread
             return wanted
         reach = np.minimum(np.abs(wanted) * np.sqrt(self._eta_variance), _FARTHEST)
-        whole = not isinstance(family, Gamma)
+        whole = family.counts
         mean = self.size * family.mean(np.minimum(self.mean + 2 * reach, 2 * _FARTHEST))
         low, high = -np.ones(len(mean)), np.ceil(4 * (mean + self.dispersion * (1 + wanted**2)))
-        if isinstance(family, Binomial):
+        if family.bounded:
             high = np.minimum(high, self.size)
         if not whole:
             low, high = np.log(self.size) + self.mean + [[-_FARTHEST], [_FARTHEST]]
@@ -117,12 +116,12 @@ class FamilyPrediction(Prediction):
         has no rate of its own, so there only the true one counts.
         """
         total = self.size * LinkTransform.of(self.family).inverse(np.asarray(limit))
-        if isinstance(self.family, Gamma):
+        if not self.family.counts:
             return side * self._deviate(total)
         edge = side * (np.floor(side * total * (1 + side * 1e-12) + _ROUNDING) + 0.5)
         room = side * self._deviate(edge)
         true = side * (limit - self.mean) / np.sqrt(self._eta_variance + 1e-300)
-        binomial = isinstance(self.family, Binomial)
+        binomial = self.family.bounded
         events = np.minimum(total, self.size - total) if binomial else total
         true = np.minimum(true, np.where(binomial & (self.size == 1), _FARTHEST, room))
         return np.where((events > 0) & (events < 1 - _ROUNDING), true, room)
@@ -130,7 +129,7 @@ class FamilyPrediction(Prediction):
     def _deviate(self, edge: Floats) -> Floats:
         """The normal deviate that has the chance of a total below an edge."""
         family, size = self.family, self.size
-        folded = _FOLDED * self._eta_variance * room_for_spread(family, size)
+        folded = _FOLDED * self._eta_variance * family.room_for_spread(size)
         eta = self.mean + _NODES[:, None] * np.sqrt(self._eta_variance - folded)
         dispersion = self.dispersion + folded * size * family.weight(eta)
         above = _WEIGHTS @ family.tail(edge, eta, size, dispersion, 1)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, fields, replace
 from functools import partial
 
 import numpy as np
+from scipy import special
 from scipy.linalg import lapack
 
 from rsm.core.arrays import Floats
@@ -14,19 +15,21 @@ from rsm.core.errors import RSMError
 from rsm.core.estimability import require_full_rank
 from rsm.core.notes import Note, option
 from rsm.family import solver
-from rsm.family.kinds import Binomial, Family, Gamma
+from rsm.family.kinds import Family
 from rsm.family.solver import Batch, ExtraSpread
 from rsm.fitting.data.runs import Runs
 from rsm.fitting.glm.runs import FamilyRuns
-from rsm.fitting.glm.working import with_groups, working_runs
+from rsm.fitting.glm.working import with_estimated_scale, with_groups, working_runs
 from rsm.fitting.gls.generalized import generalized
 from rsm.fitting.gls.maximum_likelihood import ConvergenceError
+from rsm.fitting.gls.noise_parameters import random_effects
 from rsm.fitting.inference.estimates import Estimates, Test, f_test
 from rsm.fitting.least_squares.qr import solve, triangle_of
 from rsm.fitting.regression import Estimator, Regression
 from rsm.noise.kinds import Noise
 
 _EXACT = 1e-20
+_SIGN = 0.2  # a p-value
 _CLEARLY_ESTIMABLE = 1e-4  # the least share of a column that lies outside those before it
 
 
@@ -62,6 +65,12 @@ class FamilyEstimates(Estimates):
         """Each run's variance, as a multiple of the family's."""
         return self.spread.scale * self.spread.of(runs.family, self.centers, runs.sizes)
 
+    def shows_spread(self, runs: FamilyRuns) -> bool:
+        """Whether there is a sign of extra spread. Without one, checks go by the family's own."""
+        if runs.family.dispersion != "auto" or not self.spread.even:
+            return runs.family.dispersion == "pearson"
+        return bool(special.chdtrc(self.df, self.df * self.dispersions(runs).mean()) < _SIGN)
+
     def likelihood(self, runs: Runs) -> tuple[float, int]:
         assert isinstance(runs, FamilyRuns)
         if self.mixed is not None:
@@ -70,12 +79,12 @@ class FamilyEstimates(Estimates):
                 "likelihood to compare. Use the tests of its terms."
             )
         family, dispersions = runs.family, self.dispersions(runs)
-        if isinstance(family, Gamma):  # as in R
+        if not family.counts:  # as in R
             dispersions[:] = family.deviance(runs.rates, self.centers).mean()
             if not dispersions[0] > _EXACT:
                 raise RSMError("The model fits every run exactly, so its likelihood has no bound.")
         found = family.log_density(runs.original, self.centers, runs.sizes, dispersions)
-        return float(found.sum()), runs.width + solver.estimates_spread(family, runs.sizes)
+        return float(found.sum()), runs.width + family.estimates_spread(runs.sizes)
 
 
 def estimate(
@@ -117,9 +126,9 @@ def _require_estimable(runs: Runs) -> None:
 
 
 def _diverged(family: Family) -> ConvergenceError:
-    if family.bias_reduced or isinstance(family, Gamma):
+    if family.bias_reduced or not family.counts:
         return ConvergenceError("The fit did not converge. Check the responses, or drop terms.")
-    which = "only passes or only failures" if isinstance(family, Binomial) else "only zeros"
+    which = "only passes or only failures" if family.bounded else "only zeros"
     return ConvergenceError(
         f"The fit did not converge: some settings have {which}, so maximum likelihood has no "
         "finite answer. Bias reduction has one: ",
@@ -143,23 +152,21 @@ def linearized(
 
 def _grouped(runs: FamilyRuns, estimator: Estimator) -> FamilyEstimates:
     family, spread = runs.family, solver.OWN_SPREAD
-
-    def settled(known: bool, start: Floats) -> tuple[Regression, Floats]:
-        return with_groups(partial(linearized, runs, spread, known), estimator, start)
-
-    automatic = family.dispersion == "auto"
-    known = automatic or not solver.estimates_spread(family, runs.sizes)
-    mixed, eta = settled(known, runs.observed)
-    if automatic and solver.estimates_spread(family, runs.sizes):
-        try:
-            wider, there = settled(False, eta)
-            if (amount := wider.estimates.scale**2 - 1) > 0:
-                spread = solver.spread_kinds(family, there, runs.sizes, np.array(amount), 0)
-                spread = ExtraSpread._make(each.item() for each in spread)
-                mixed, eta = settled(False, there)
-        except RSMError:  # no runs are left within groups to show extra spread
-            spread = solver.OWN_SPREAD
+    known = family.dispersion != "pearson"
+    mixed, eta = with_groups(partial(linearized, runs, spread, known), estimator, runs.observed)
+    for _ in range(solver.SPREAD_ROUNDS * (known and family.estimates_spread(runs.sizes))):
+        spare = 1 - solve(mixed.runs.weighted(mixed.runs.augmented)).leverage
+        spare *= max(1 - _df_of_groups(mixed) / mixed.df_residual, 0)
+        if spare.sum() < solver.LEAST_SPARE:
+            break
+        extra = solver.extra_spread(family, runs.rates, eta[None], runs.sizes, spare[None])
+        if not (extra.even or spread.even):
+            break
+        spread, within = ExtraSpread._make(each.item() for each in extra), spare.sum()
+        mixed, eta = with_groups(partial(linearized, runs, spread, known), estimator, eta)
     found = mixed.estimates
+    if spread.even:
+        found = with_estimated_scale(found, float(spread.df), within)
     spread = spread._replace(scale=np.array(found.scale**2), df=np.array(found.df))
     given = {each.name: getattr(found, each.name) for each in fields(Estimates)}
     given |= {
@@ -170,6 +177,16 @@ def _grouped(runs: FamilyRuns, estimator: Estimator) -> FamilyEstimates:
     return FamilyEstimates(**given, spread=spread, centers=eta, mixed=mixed)
 
 
+def _df_of_groups(mixed: Regression) -> float:
+    """What their predicted shifts use up. At REML's peak, that is their standardized squares."""
+    noise = mixed.estimates.noise
+    assert noise is not None
+    pairs = zip(
+        random_effects(mixed).values(), noise.structure.ratios(noise.at.theta)[0], strict=True
+    )
+    return float(sum(shifts @ shifts / variance for shifts, variance in pairs if variance))
+
+
 def _title(family: Family) -> str:
     name = type(family).__name__
     return f"Bias-reduced {name.replace('Binomial', 'binomial')}" if family.bias_reduced else name
@@ -177,7 +194,7 @@ def _title(family: Family) -> str:
 
 def _notes(runs: FamilyRuns, spread: ExtraSpread) -> tuple[Note, ...]:
     family = runs.family
-    if family.dispersion != "auto" or not solver.estimates_spread(family, runs.sizes):
+    if family.dispersion != "auto" or not family.estimates_spread(runs.sizes):
         return ()
     if len(runs) == runs.width:
         text = "No run is spare to show extra spread, so the tests hold only if there is none."

@@ -12,7 +12,7 @@ from rsm.core.arrays import Bools, Floats, read_only
 from rsm.core.columns import naming_rows, row_name
 from rsm.core.errors import RSMError
 from rsm.core.notes import Note, option
-from rsm.family.kinds import Binomial, Family, Gamma
+from rsm.family.kinds import Binomial, Family
 from rsm.fitting.data.families import LinkTransform
 from rsm.fitting.data.runs import Runs
 
@@ -44,9 +44,9 @@ class FamilyRuns(Runs):
         super().__post_init__()
 
     def _require_variation(self) -> None:
-        if isinstance(self.family, Gamma):
+        if not self.family.counts:
             return super()._require_variation()
-        passes = isinstance(self.family, Binomial)
+        passes = self.family.bounded
         if not self.original.any() or (passes and (self.original == self.sizes).all()):
             found = "counts every trial" if self.original.any() else "is 0"
             raise RSMError(
@@ -61,7 +61,7 @@ class FamilyRuns(Runs):
 
     @property
     def by_chance(self) -> list[int]:
-        return [] if isinstance(self.family, Gamma) else [*range(len(self))]
+        return [] if not self.family.counts else [*range(len(self))]
 
     @cached_property
     def rates(self) -> Floats:
@@ -82,10 +82,10 @@ def require_possible(family: Family, name: str, responses: Floats, sizes: Floats
             row = bad.argmax()
             raise RSMError(f"{column!r} is {values[row]:.15g} in {row_name(row)}, but ", why)
 
-    if isinstance(family, Gamma):
+    if not family.counts:
         refuse(responses <= 0, name, responses, "a gamma response is above 0. Correct it.")
         return
-    binomial = isinstance(family, Binomial)
+    binomial = family.bounded
     what = "the trials are a whole number, at least 1" if binomial else "an exposure is above 0"
     bad = (sizes <= 0) | (binomial & (sizes != np.rint(sizes)))
     blank = "Correct it, or leave that run's response blank."

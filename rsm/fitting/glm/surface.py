@@ -13,8 +13,6 @@ from rsm.core.arrays import Floats
 from rsm.core.columns import column, naming_rows, numbers
 from rsm.core.errors import RSMError
 from rsm.core.notes import Note
-from rsm.family.kinds import Binomial
-from rsm.family.solver import room_for_spread
 from rsm.fitting.glm.distribution import FamilyPrediction
 from rsm.fitting.glm.estimation import FamilyEstimates
 from rsm.fitting.glm.runs import FamilyRuns, require_possible
@@ -73,7 +71,7 @@ class FamilySurface(RegressionSurface):
         if weight is None and isinstance(name, str) and name in columns:  # type: ignore[operator]
             weight = numbers(column(columns, name), name)
         sizes = self._weights(weight, count)
-        if isinstance(self.family, Binomial) and (sizes != np.rint(sizes)).any():
+        if self.family.bounded and (sizes != np.rint(sizes)).any():
             raise RSMError("The trials of a new run must be a whole number.")
         return sizes
 
@@ -90,7 +88,7 @@ class FamilySurface(RegressionSurface):
         eta = self.polynomial.averaged(average).mean(coded)
         weights = sizes * family.weight(eta) / spread.of(family, eta, sizes) + _LEAST_WEIGHT
         found = super().average_block(coded, n, weights, (), average)
-        room = room_for_spread(family, sizes)
+        room = family.room_for_spread(sizes)
         return FamilyPrediction(
             found.mean,
             found.variance,
@@ -114,11 +112,11 @@ class FamilySurface(RegressionSurface):
     def run_note(self, weight: float | None = None) -> Note:
         name, size = self.response, self._sizes(weight, 1).item()
         text = f"{name} is a share of the trials, and a new run has {size:g}."
-        if not isinstance(self.family, Binomial):
+        if not self.family.bounded:
             text = f"{name} is a rate per unit of exposure, and a new run has {size:g} units."
         elif size == 1:
             text = f"{name} is the chance of a pass. A limit is on that chance, not on one trial."
-        shown = isinstance(self.family, Binomial) or self.family.size is not None
+        shown = self.family.bounded or self.family.size is not None
         return Note(text, code="run_size", responses=[name], size=size) if shown else Note()
 
     def average(self, results: Floats, weight: float | None) -> Floats:

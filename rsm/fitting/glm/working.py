@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,7 @@ from rsm.core.notes import Note, call, option
 from rsm.fitting.data.runs import Runs
 from rsm.fitting.gls.maximum_likelihood import ConvergenceError
 from rsm.fitting.gls.noise_parameters import random_effects
+from rsm.fitting.inference.estimates import Estimates
 from rsm.fitting.least_squares.qr import unchecked
 from rsm.fitting.least_squares.sandwich import is_sandwich
 from rsm.fitting.regression import Estimator, Regression
@@ -74,6 +75,19 @@ def with_groups(
         "The fit with random groups did not converge: the runs say too little about how the groups "
         "differ. Use fewer terms, or add runs."
     )
+
+
+def with_estimated_scale(found: Estimates, df: float, spare: float) -> Estimates:
+    """A mixed model that took its runs' variances as known, with the df of their estimate.
+
+    REML would have had the `spare` df within the groups for them. They have only `df`.
+    """
+    if found.noise is None or (small := found.small_sample) is None:
+        return replace(found, df=df)
+    values, axes = np.linalg.eigh(small.at.sensitivity[1] / 2)
+    more = np.eye(len(axes), 1) * np.sqrt(max(2 / df - 2 / spare, 0))
+    small = replace(small, uncertainty=np.hstack([axes / np.sqrt(np.abs(values)), more]))
+    return replace(found, df=df, small_sample=small, noise=replace(found.noise, adjustment=small))
 
 
 def group_shifts(fit: Regression) -> Floats:

@@ -9,7 +9,6 @@ from functools import partial
 from typing import Protocol
 
 import numpy as np
-from scipy import special
 
 from rsm.core.errors import RSMError
 from rsm.core.estimability import aliased_columns
@@ -19,7 +18,6 @@ from rsm.fitting.censored.fit import CensoredFit
 from rsm.fitting.censored.runs import CensoredRuns
 from rsm.fitting.data.runs import Runs
 from rsm.fitting.glm import estimation as glm
-from rsm.fitting.glm.checks import NO_SIGN_OF_SPREAD
 from rsm.fitting.glm.fit import FamilyFit
 from rsm.fitting.glm.runs import FamilyRuns
 from rsm.fitting.inference.estimates import LEVEL, Estimates, t_quantile
@@ -92,15 +90,17 @@ def _family_stand_in(runs: FamilyRuns, about: Regression | None) -> Runs:
 
 def _known_dispersion(runs: FamilyRuns, about: Regression | None) -> float | None:
     """One that is safe to assume, if the largest fit with runs to spare shows no extra spread."""
-    if not solver.estimates_spread(runs.family, runs.sizes):
+    if not runs.family.estimates_spread(runs.sizes):
         return 1.0
     about = _largest_fit(runs, ()) or about
-    if about is None or runs.family.dispersion != "auto" or (df := about.df_residual) < _LEAST_DF:
+    if about is None or about.df_residual < _LEAST_DF:
         return None
-    ratio = solver.pearson_squares(runs.family, runs.rates, about.fitted, runs.sizes).sum() / df
-    if special.chdtrc(df, ratio * df) < NO_SIGN_OF_SPREAD:
+    found = about.estimates
+    assert isinstance(found, glm.FamilyEstimates)
+    if found.shows_spread(runs):
         return None
-    return max(1.0, ratio * (t_quantile(df, 0.95) / t_quantile(np.inf, 0.95)) ** 2)
+    margin = t_quantile(found.df, 0.95) / t_quantile(np.inf, 0.95)
+    return float(found.dispersions(runs).mean() * margin**2)
 
 
 def _largest_fit(runs: Runs, kinds: tuple[Noise, ...]) -> Regression | None:

@@ -19,14 +19,13 @@ from rsm.core.errors import (
     require_probability,
     unknown,
 )
-from rsm.core.estimability import aliased_columns, require_runs
+from rsm.core.estimability import require_runs
 from rsm.core.models.model import BLENDING
 from rsm.core.notes import Note, call, option
-from rsm.family import solver
-from rsm.family.kinds import Binomial, FamilyLike, Poisson, as_family
-from rsm.noise.whitening import group_sums
+from rsm.family import solver, whole_plots
+from rsm.family.kinds import Family, FamilyLike, as_family
 from rsm.optimality.hypotheses import error_df, term_tests
-from rsm.optimality.information import inform
+from rsm.optimality.information import fixed_columns, inform, random_groups
 from rsm.optimality.priors.evaluation import PriorEvaluation, cholesky_factors, evaluate_under_prior
 from rsm.optimality.priors.prior import PriorLike, as_guess, constant_columns
 from rsm.optimality.priors.reading import AnyModel
@@ -43,7 +42,6 @@ _MOST_SIMULATED = 40_000  # runs times the square of the terms
 _MOST_EVENTS = 1e12  # in a run
 _DRAWS = 256
 _MOST_DF, _NODES = 1e6, 24
-_NEGLIGIBLE_SHARE = 0.02  # of a term's variance, below which whole plots count as blocks
 _MOST_PARTS = 10**9
 _PARTS_WITHIN = 1.03
 
@@ -103,45 +101,39 @@ class TermTests:
         """The same tests with so many trials, or so much exposure, in each run."""
         unit, family = self.scores.unit, _counts(self.scores)
         assert isinstance(unit, LinearPredictor) and family
-        field = "trials" if isinstance(family, Binomial) else "exposure"
-        unit = replace(unit, family=replace(family, **{field: size}))  # type: ignore[arg-type]
+        field = "trials" if family.bounded else "exposure"
+        unit = replace(unit, family=replace(family, **{field: size}))  # type: ignore[type-var]
         return replace(self, scores=replace(self.scores, unit=unit))
 
     def power(self, alternative: Alternative) -> float:
-        """By simulating the fit, where counts are few enough to make theory doubtful."""
-        scores, family = self.scores, _counts(self.scores)
+        """By simulating the fit, where runs are few enough to make theory doubtful."""
+        scores, (_, contrasts, draws) = self.scores, alternative
         design, unit = scores.design, scores.unit
-        width = len(unit.names) + (
-            0 if design.whole_plots is None else len(set(design.whole_plots))
-        )
-        large = len(design) * width**2 > _MOST_SIMULATED
-        if family is None or large or self._strata(alternative).share > _NEGLIGIBLE_SHARE:
+        if not isinstance(unit, LinearPredictor) or (family := unit.family) is None:
             return self.approximate(alternative)
-        assert isinstance(unit, LinearPredictor)
-        matrix = inform(design.replace(whole_plots=None), unit.model).whitened()
-        blocks = matrix.shape[1] - len(unit.names)
-        eta = np.resize((matrix[:, blocks:] @ alternative.draws).T, (_SIMULATIONS, len(matrix)))
+        groups = [each for each in random_groups(design, scores.ratio) if each[1]]
+        width = len(unit.names) + sum(each.count for each, _ in groups)
+        others = len(groups) > (family.dispersion != "pearson")  # which `whole_plots` cannot fit
+        if others or len(design) * width**2 > _MOST_SIMULATED:
+            return self.approximate(alternative)
+        self._strata(alternative)  # refuses a model that leaves no error
+        matrix = np.hstack([fixed_columns(design)[0], unit.model.matrix(design.coded)])
+        blocks, count = matrix.shape[1] - len(unit.names), _SIMULATIONS // (1 + len(groups))
+        eta = np.resize((matrix[:, blocks:] @ draws).T, (count, len(matrix)))
         if unit.size * family.mean(eta).max() > _MOST_EVENTS:
             return self.approximate(alternative)
-        contrasts = np.pad(alternative.contrasts, [(0, 0), (blocks, 0)])
-        rng = np.random.default_rng(0)
-        if scores.ratio and design.whole_plots is not None:
-            # The term is compared within whole plots, much as if they were fixed blocks.
-            plots = label_codes(design.whole_plots)[1]
-            members = np.eye(plots.max() + 1)[plots]
-            eta += rng.normal(0, scores.ratio**0.5, (len(eta), members.shape[1])) @ members.T
-            matrix = np.hstack([members, matrix])
-            contrasts = np.pad(contrasts, [(0, 0), (members.shape[1], 0)])
-            aliased = list(aliased_columns(matrix))
-            if contrasts[:, aliased].any():
-                return self.approximate(alternative)
-            matrix, contrasts = (np.delete(each, aliased, axis=1) for each in (matrix, contrasts))
-        counts = solver.draw(family, eta, unit.size, self.sigma**2, rng)
-        fits = solver.estimate(family, matrix, counts, np.full(len(matrix), unit.size), _ROUGHLY)
-        p_values = (
-            _wald(fits, contrasts) if scores.ratio else solver.p_values(fits, contrasts, _ROUGHLY)
-        )
-        return float(np.mean(p_values < self.alpha))
+        contrasts, rng = np.pad(contrasts, [(0, 0), (blocks, 0)]), np.random.default_rng(0)
+        for plots, variance in groups:
+            members = np.eye(plots.count)[plots.codes]
+            eta += rng.normal(0, variance**0.5, (count, plots.count)) @ members.T
+        responses = family.draw(eta, unit.size, self.sigma**2, rng)
+        if groups:
+            found = whole_plots.p_values(family, matrix, members, responses, unit.size, contrasts)
+        else:
+            sizes = np.full(len(matrix), unit.size)
+            fits = solver.estimate(family, matrix, responses, sizes, _ROUGHLY)
+            found = solver.p_values(fits, contrasts, _ROUGHLY)
+        return float(np.mean(found < self.alpha))
 
     def approximate(self, alternative: Alternative) -> float:
         """By the noncentral F of Wald's test."""
@@ -168,7 +160,7 @@ class TermTests:
 
         family, (df, share, spare) = _counts(self.scores), self._strata(alternative)
         size = np.array([getattr(self.scores.unit, "size", 1.0)])
-        if family is None or spare < 1 or not solver.estimates_spread(family, size):
+        if family is None or spare < 1 or not family.estimates_spread(size):
             return np.ones(1), np.array([df])
         spread = self.sigma**2 * chdtri(spare, (np.arange(_NODES) + 0.5) / _NODES) / spare
         used = (spread > 1) | (family.dispersion == "pearson")
@@ -200,43 +192,29 @@ class TermTests:
         return min(df, spare) if spare or not share else df
 
 
-def _wald(fits: solver.Batch, contrasts: Floats) -> Floats:
-    """The p-values of Wald's test, which a fit with whole plots makes."""
-    from scipy.special import fdtrc
-
-    values, df = fits.solution.coefficients @ contrasts.T, len(contrasts)
-    covariances = contrasts @ fits.solution.inverses @ contrasts.T * fits.spread.scale[..., None]
-    squares = np.vecdot(values, np.linalg.solve(covariances, values[..., None])[..., 0])
-    return np.asarray(fdtrc(df, np.minimum(fits.spread.df[:, 0], _MOST_DF), squares / df))
-
-
 def _plot_strata(scores: PriorEvaluation, weights: Floats, contrasts: Floats) -> _Strata:
     """Satterthwaite's df where the runs' variances are known, and only the whole plots' is not."""
     design, ratio = scores.design, scores.ratio
     assert scores.model is not None and design.whole_plots is not None
-    matrix = inform(design.replace(whole_plots=None), scores.model).whitened()
+    matrix = np.hstack([fixed_columns(design)[0], scores.model.matrix(design.coded)])
     plots = label_codes(design.whole_plots)[1]
-    masses, sums = np.bincount(plots, weights), group_sums(matrix * weights[:, None], plots)
-    shared = sums / (1 + ratio * masses)[:, None]  # Z'V^-1 X
-    within = matrix - (sums / masses[:, None])[plots]
-    covariance = np.linalg.inv((within.T * weights) @ within + sums.T / masses @ shared)
-    between = np.diag(masses / (1 + ratio * masses)) - shared @ covariance @ shared.T
-    if between.trace() < 1e-9 * (masses / (1 + ratio * masses)).sum():
+    members = np.eye(plots.max() + 1)[plots]
+    spare = len(matrix) - np.linalg.matrix_rank(np.hstack([members, matrix]))
+    if spare == len(matrix) - matrix.shape[1]:
         raise NotEstimableError(
             "The model uses up every whole plot, so their variance cannot be estimated. Add whole "
             "plots, or use a smaller model."
         )
-    loadings = contrasts @ covariance[-contrasts.shape[1] :]
-    variance = np.trace(loadings[:, -contrasts.shape[1] :] @ contrasts.T)
-    slope = np.square(loadings @ shared.T).sum()
-    df = 1 / max((slope / variance) ** 2 / np.square(between).sum(), 1 / _MOST_DF)
-    spare = len(matrix) - len(masses) - np.linalg.matrix_rank(within, tol=1e-8)
-    return _Strata(float(df), float(ratio * slope / variance), int(spare))
+    fit = whole_plots.Mixed.of(matrix, members, weights[None], np.array([[ratio]]))
+    slope = fit.share(np.pad(contrasts, [(0, 0), (matrix.shape[1] - contrasts.shape[1], 0)])).item()
+    return _Strata(
+        1 / max(slope**2 / fit.traces[1].item(), 1 / _MOST_DF), ratio * slope, int(spare)
+    )
 
 
-def _counts(scores: PriorEvaluation) -> Binomial | Poisson | None:
+def _counts(scores: PriorEvaluation) -> Family | None:
     family = getattr(scores.unit, "family", None)
-    return family if isinstance(family, Binomial | Poisson) else None
+    return family if family and family.counts else None
 
 
 def _alternatives(
@@ -349,7 +327,7 @@ def parts_per_run(
     True
     """
     wanted = require_probability("power", power)
-    if not isinstance(as_family(family), Binomial | Poisson):
+    if (kind := as_family(family)) is None or not kind.counts:
         raise RSMError("Parts are counted only for a binomial or a Poisson ", option("family"), ".")
     scores = evaluate_under_prior(design, model, family, prior, variance_ratio)
     assert scores is not None

@@ -14,7 +14,7 @@ from rsm.core.errors import RSMError, is_number, listing, require_number, unknow
 from rsm.core.models.model import Model
 from rsm.core.models.nonlinear import Belief
 from rsm.core.notes import call, option
-from rsm.family.kinds import Binomial, Family
+from rsm.family.kinds import Family
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -52,7 +52,7 @@ class Guess:
     def predictors(self, family: Family) -> Floats:
         """The present value and the one that matters, on the link's scale."""
         ends = [self.now, self.matters or self.now]
-        if isinstance(family, Binomial) and max(ends) >= 1:
+        if family.bounded and max(ends) >= 1:
             raise RSMError(f"A chance lies between 0 and 1, not at {max(ends):g}. Give 5% as 0.05.")
         return family.predictor(ends)
 

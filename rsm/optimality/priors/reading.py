@@ -5,7 +5,7 @@ from rsm.core.factors.coding import Factors
 from rsm.core.models.model import ModelLike, as_model
 from rsm.core.models.nonlinear import Nonlinear
 from rsm.core.notes import option
-from rsm.family.kinds import FamilyLike, Gamma, as_family
+from rsm.family.kinds import FamilyLike, as_family
 from rsm.optimality.priors.nonlinear import Sensitivities
 from rsm.optimality.priors.prior import PriorLike, coefficient_draws
 from rsm.optimality.priors.unit import LinearPredictor, UnitInformation
@@ -32,7 +32,7 @@ def unit_information(
                 ".",
             )
         return None
-    if isinstance(family, Gamma) and prior is None:  # its weight is the same at every mean
+    if family and not family.counts and prior is None:  # its weight is the same at every mean
         prior = {terms.columns[0]: 0.0}
     draws = coefficient_draws(prior, terms, family)
     return LinearPredictor(factors, terms.columns, draws, terms, family)

@@ -19,7 +19,7 @@ from rsm.core.errors import RSMError, listing
 from rsm.core.factors.coding import Factors
 from rsm.core.models.model import Model
 from rsm.core.regions.region import Region
-from rsm.family.kinds import Family, Gamma, Poisson
+from rsm.family.kinds import Family
 
 _LARGEST_LOG_COUNT = 100.0
 
@@ -117,7 +117,7 @@ class LinearPredictor(UnitInformation):
     @property
     def even_weight(self) -> float | None:
         """The weight, if every setting and draw has the same. The usual designs are then best."""
-        if self.family is None or isinstance(self.family, Gamma):
+        if self.family is None or not self.family.counts:
             return 1.0
         if self.count > 1:
             return None
@@ -133,17 +133,22 @@ class LinearPredictor(UnitInformation):
         if self.family is None:
             return []
         kind = f"{type(self.family).__name__} response with the {self.family.link} link"
-        if isinstance(self.family, Gamma):
+        if not self.family.counts:
             return [f"{kind}."]
         each = counted(round(self.size), "trial")
-        if isinstance(self.family, Poisson):
+        if not self.family.bounded:
             each = f"an exposure of {self.size:g}"
         return [f"{kind}, and {each} a run.", f"{self._beliefs}, in coded units."]
 
     def rows(self, coded: Floats) -> Rows:
         matrix, family = np.ascontiguousarray(self.model.matrix(coded)), self.family
         eta = matrix @ self.draws
-        if isinstance(family, Poisson) and eta.max(initial=0) > _LARGEST_LOG_COUNT:
+        if (
+            family
+            and family.counts
+            and not family.bounded
+            and eta.max(initial=0) > _LARGEST_LOG_COUNT
+        ):
             where = self.factors.describe_point(coded[eta.max(axis=1).argmax()])
             raise RSMError(
                 f"At {where}, the prior expects a count of exp({eta.max():.3g}). Its coefficients "
