@@ -5,6 +5,10 @@ python -m benchmarks.families [coverage | speed] [STUDIES]
 statsmodels is at its defaults: maximum likelihood, a dispersion of 1 for counts, and z intervals.
 It has no default for whole plots or censored values, so there it ignores the plots, and takes each
 limit as the value. A study that a tool refuses counts as a miss.
+
+`width` is the median of the coefficients' intervals, `power` how often the term b is found,
+`false_effect` how often the idle c is, and `faulted` how often a check fails the true model.
+`selected_means` is the coverage of `select_model`, in every fourth study without whole plots.
 """
 
 import json
@@ -25,7 +29,7 @@ import rsm
 from benchmarks.harness import FOLDER, cpu_seconds, rscript, save
 from rsm.family import Binomial, Gamma, Poisson
 
-STUDIES = 200
+STUDIES = 60
 _CUBE = np.array([*product([-1.0, 1.0], repeat=3)])
 _COMPOSITE = np.vstack([_CUBE, np.eye(3), -np.eye(3), np.zeros((6, 3))])
 _SLOPES = {"a": 0.6, "b": -0.4, "c": 0.0}
@@ -82,7 +86,7 @@ class Truth:
 def truths():
     for design, (response, (family, _)) in product(DESIGNS, RESPONSES.items()):
         counts = isinstance(family, Poisson) or (isinstance(family, Binomial) and family.size)
-        kinds = ["none", "runs", *["clusters"] * ("plots" not in design)] if counts else ["none"]
+        kinds = ["none", "runs", "clusters"] if counts else ["none"]
         yield from (Truth(design, response, kind) for kind in kinds)
 
 
@@ -94,16 +98,16 @@ def columns(points, terms):
     )
 
 
-def coverage(truth, studies, peer=True):
+def coverage(truth, studies, seed=1, whole=True):
     """The shares of intervals that cover, for coefficients, means, and new runs in new plots."""
     (points, effects), (family, level) = DESIGNS[truth.design], RESPONSES[truth.response]
-    rng, plots = np.random.default_rng(1), np.arange(len(points)) // 4
+    rng, plots = np.random.default_rng(seed), np.arange(len(points)) // 4
     beta = np.array([family.predictor(level) if family else 0, *effects.values()])
     matrix, data = columns(points, effects), dict(zip("abc", points.T, strict=True))
     noise = rsm.noise.RandomGroups(plots) if "plots" in truth.design else None
     many = np.concatenate([truth.responses(matrix @ beta, plots, rng) for _ in range(200)])
     limit, found = -np.inf if family else np.quantile(many, level), []
-    for _ in range(studies):
+    for study in range(studies):
         y = truth.responses(matrix @ beta, plots, rng)
         at = np.vstack([_CUBE[rng.integers(8, size=3)], rng.uniform(-1, 1, (3, 3))])
         eta = columns(at, effects) @ beta
@@ -117,21 +121,30 @@ def coverage(truth, studies, peer=True):
             pass
         else:
             own = fit.coefficients.loc[["Intercept", *effects]]
-            told = fit.predict(dict(zip("abc", at.T, strict=True)))
+            told = fit.predict(there := dict(zip("abc", at.T, strict=True)))
             row = {
                 "coefficients": _covered(beta, own["lower"], own["upper"]),
                 "means": _covered(mean, told["lower"], told["upper"]),
                 "new_runs": _covered(new, told["pred_lower"], told["pred_upper"]),
                 "refused": 0.0,
+                "width": (own["upper"] - own["lower"]).median(),
+                "power": float(own["p_value"]["b"] < 0.05),
+                "false_effect": float(own["p_value"]["c"] < 0.05),
             }
-        if peer:
+            if whole:
+                row["faulted"] = float(bool(fit.check().problems))
+            if whole and not noise and not study % 4:
+                told = rsm.select_model(data, cells, factors=[*"abc"], family=family).predict(there)
+                row["selected_means"] = _covered(mean, told["lower"], told["upper"])
+        if whole:
             rows = np.vstack([np.eye(len(beta)), columns(at, effects)])
             lower, upper = _statsmodels(family, np.maximum(y, limit), matrix, rows)
             inside = (lower <= rows @ beta) & (rows @ beta <= upper)
             row["statsmodels_coefficients"] = inside[: len(beta)].mean()
             row["statsmodels_means"] = inside[len(beta) :].mean()
         found.append(row)
-    return vars(truth) | {"studies": studies} | pd.DataFrame(found).mean().to_dict()
+    table = pd.DataFrame(found)
+    return vars(truth) | {"studies": studies, **table.mean(), "width": table["width"].median()}
 
 
 def _covered(truth, lower, upper):
@@ -217,7 +230,7 @@ def _r_seconds(data, formula):
 def main(part=None, studies=STUDIES):
     warnings.simplefilter("ignore")  # statsmodels warns of every separated study
     if part != "speed":
-        rows = [coverage(t, int(studies) // (4 if "plots" in t.design else 1)) for t in truths()]
+        rows = [coverage(truth, int(studies), [2, i]) for i, truth in enumerate(truths())]
         save("families_coverage", pd.DataFrame(rows).round(3))
     if part != "coverage":
         save("families_speed", pd.DataFrame([*speed(20), *speed(200_000)]))

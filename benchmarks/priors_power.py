@@ -4,14 +4,13 @@ import sys
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, logit
 
 import rsm
 from benchmarks.harness import save
 from rsm.core.notes import quietly
 from rsm.family import Binomial, Gamma, Poisson
 
-EXPERIMENTS = 2_000  # for a standard error of at most 1.1 points; with whole plots a third as many
+EXPERIMENTS = 1_000  # for a standard error of at most 1.6 points
 # The family, the runs, the response at each end of x1, sigma, and the whole plots' variance.
 CASES = [
     (Binomial(80), 12, 0.05, 0.02, 1, 0),
@@ -29,6 +28,8 @@ CASES = [
     (Poisson(), 24, 1.5, 0.2, 1, 0.2),
     (Poisson(), 16, 1.5, 0.2, 1, 0.2, "within"),
     (Binomial(30), 24, 0.5, 0.62, 1, 0.3, "within"),
+    (Poisson(), 32, 6, 3, 1.5, 0.1),
+    (Binomial(), 40, 0.2, 0.7, 1, 0.5),
 ]
 
 
@@ -41,23 +42,14 @@ def layout(runs: int, split: bool, held: bool = True) -> rsm.Design:
 
 
 def responses(family, design, now, then, sigma, plots, rng) -> np.ndarray:
-    link, inverse = (logit, expit) if isinstance(family, Binomial) else (np.log, np.exp)
-    eta = np.where(design.coded[:, 0] < 0, link(now), link(then))
-    mean = inverse(eta + rng.normal(0, plots**0.5, len(eta) // 4).repeat(4))
-    extra = sigma**2 - 1
-    if isinstance(family, Gamma):
-        return rng.gamma(sigma**-2, mean * sigma**2)
-    if isinstance(family, Poisson):
-        return rng.negative_binomial(mean / extra, sigma**-2) if extra else rng.poisson(mean)
-    if extra:
-        tightness = (family.trials - 1) / extra - 1
-        mean = rng.beta(tightness * mean, tightness * (1 - mean))
-    return rng.binomial(family.trials or 1, mean)
+    eta = family.predictor(np.where(design.coded[:, 0] < 0, now, then))
+    eta += rng.normal(0, plots**0.5, len(eta) // 4).repeat(4)
+    return family.draw(eta, family.size or 1, sigma**2, rng)
 
 
 def found(design: rsm.Design, counts: np.ndarray, family) -> bool:
     try:
-        return rsm.fit(design, counts, "linear", family=family).effects.at["x1", "p_value"] < 0.05
+        return rsm.fit(design, counts, "linear", family=family).test("x1").p_value < 0.05
     except rsm.RSMError:  # nothing was counted
         return False
 
@@ -69,33 +61,16 @@ def main(experiments: int = EXPERIMENTS) -> None:
         stated = rsm.power(
             design, "linear", family=family, prior=guess, sigma=sigma, variance_ratio=plots or None
         ).at["x1", "power"]
-        count = experiments // (3 if plots else 1)
-        drawn = (responses(family, design, now, then, sigma, plots, rng) for _ in range(count))
+        drawn = (
+            responses(family, design, now, then, sigma, plots, rng) for _ in range(experiments)
+        )
         with quietly():
             seen = np.mean([found(design, each, family) for each in drawn])
-        kind = type(family).__name__
-        rows.append(
-            (
-                kind,
-                family.size or 1,
-                runs,
-                now,
-                then,
-                sigma,
-                plots,
-                bool(within),
-                count,
-                stated,
-                seen,
-            )
-        )
-    columns = ["family", "size", "runs", "now", "matters", "sigma", "plot variance"]
-    save(
-        "priors_power",
-        pd.DataFrame(
-            rows, columns=[*columns, "within plots", "experiments", "stated", "simulated"]
-        ),
-    )
+        case = type(family).__name__, family.size or 1, runs, now, then, sigma, plots, bool(within)
+        rows.append((*case, experiments, stated, seen))
+    columns = ["family", "size", "runs", "now", "matters", "sigma", "plot variance", "within plots"]
+    table = pd.DataFrame(rows, columns=[*columns, "experiments", "stated", "simulated"])
+    save("priors_power", table.round(3))
 
 
 if __name__ == "__main__":

@@ -55,3 +55,11 @@ def test_families_are_values():
 def test_bad_input_is_named(make, cause):
     with pytest.raises(RSMError, match=cause):
         make()
+
+
+@pytest.mark.parametrize("family", [Binomial(20), Poisson(20), Gamma()], ids=repr)
+def test_draws_have_the_mean_and_the_variance_of_their_family(family):
+    size, mean = family.size or 1, family.mean(-1.0)
+    drawn = family.draw(np.full(100_000, -1.0), size, 2.0, np.random.default_rng(1))
+    assert drawn.mean() == pytest.approx(size * mean, rel=0.02)
+    assert drawn.var() == pytest.approx(2 * size * family.variance(mean), rel=0.05)

@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 from scipy import optimize, stats
 
 import rsm
+from benchmarks.families import Truth, coverage
 from rsm.noise import RandomGroups
 
 CLASSICAL = {"method": "ml", "std_errors": "plug_in"}
@@ -95,6 +96,23 @@ def test_lifetimes_cut_short_are_advised_their_log(data):
     assert rsm.compare_fits(raw=fit, log=fit.refit(**options)).best == "log"
     with pytest.raises(rsm.RSMError, match="cannot be compared"):
         rsm.compare_fits(fit, rsm.fit(data, np.minimum(np.exp(data["y"]), 1000), "a + b"))
+
+
+def test_a_few_lifetimes_are_advised_their_log_where_the_fit_goes_below_zero():
+    runs, hours = {"x": [-1, 1] * 4}, [90, 700, 250, ">900", 140, 420, 60, ">900"]
+    assert rsm.fit(runs, hours, "x").adequacy.action.options == {"transform": "log"}
+    later = [5090, 5700, 5250, ">5900", 5140, 5420, 5060, ">5900"]
+    assert not rsm.fit(runs, later, "x").check().problems
+
+
+def test_a_corner_far_beyond_its_limit_makes_no_interaction(data):
+    steep = data["y"] + 4 * (data["a"] + data["b"])  # additive, and 20 sigmas deep at one corner
+    assert rsm.fit(data, cut(steep, 3), "a + b + a:b").test("a:b").p_value > 0.5
+
+
+def test_chosen_terms_cover_the_means_beyond_a_limit():
+    found = coverage(Truth("20", "40% censored"), 120)
+    assert found["selected_means"] >= 0.92
 
 
 def test_a_censored_result_confirms_what_it_allows(data):

@@ -133,6 +133,33 @@ def test_quantile_residuals_of_small_counts_are_standard_normal():
     assert stats.kstest(fit.diagnostics()["quantile_residual"], "norm").pvalue > 0.05
 
 
+@pytest.mark.parametrize("family", [Binomial(5), Poisson()], ids=repr)
+def test_no_count_lies_outside_its_range_whatever_the_spread(family):
+    one = np.ones(1)
+    assert family.tail(-0.5 * one, 0 * one, 5 * one, 3 * one, -1) == 0
+    assert not family.bounded or family.tail(5.5 * one, 0 * one, 5 * one, 3 * one, 1) == 0
+
+
+def test_a_run_that_decides_its_own_fit_is_no_outlier():
+    cube = rsm.full_factorial(3).coded
+    design = rsm.Design(np.vstack([cube, np.eye(3), -np.eye(3), np.zeros((6, 3))]))
+    y = [0, 0, 0, 0, 0, 0, 2, 0, 1, 3, 4, 2, 0, 0, 0, 0, 0, 0, 2, 1]
+    table = rsm.fit(design, y, "quadratic", family="poisson").diagnostics()
+    assert not table["outlier"].any()
+
+
+@pytest.mark.parametrize("family", [Poisson(), Binomial(9), Binomial(9, link="probit"), None])
+def test_each_term_has_one_verdict(family):
+    data, rng = composite(1), np.random.default_rng(8)
+    for _ in range(12):
+        y = rng.poisson(np.exp(1.5 * data["a"] - 0.5)).clip(0, 9)
+        cells = y if family else [each + rng.normal(0, 0.3) if each else "<0.5" for each in y]
+        fit = rsm.fit(data, cells, "a + b", family=family)
+        table = fit.coefficients.loc[["a", "b"]]
+        assert_allclose(table["p_value"], fit.anova()["p_value"][["a", "b"]], 1e-5)
+        assert (table["p_value"] < 0.05).equals(table["lower"] * table["upper"] > 0)
+
+
 def test_checks_find_a_missing_term_and_a_stray_run():
     data = composite(3)
     y = np.random.default_rng(4).poisson(np.exp(3 + data["a"] - data["b"] ** 2))
@@ -228,11 +255,12 @@ def test_bad_input_names_the_run_and_the_cause(y, options, message):
         (Truth("12", "2% of 50 fail"), 100),
         (Truth("20", "half of 20 pass", "clusters"), 150),
         (Truth("20", "15 defects", "runs"), 200),
+        (Truth("40", "0.7 defects", "clusters"), 150),
         (Truth("20", "40% censored"), 100),
         (Truth("24 in 6 plots", "half of 20 pass"), 80),
     ],
     ids=str,
 )
 def test_intervals_cover(truth, studies):
-    found = coverage(truth, studies, peer=False)
+    found = coverage(truth, studies, whole=False)
     assert min(found["coefficients"], found["means"], found["new_runs"]) >= 0.92

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 
 from rsm.core.arrays import Floats
 from rsm.core.errors import RSMError
@@ -16,11 +14,10 @@ from rsm.core.notes import Note, option
 from rsm.fitting.censored.runs import CensoredRuns
 from rsm.fitting.censored.solver import CensoredLikelihood, Parts, Peak
 from rsm.fitting.data.runs import Runs
-from rsm.fitting.glm.working import working_runs
+from rsm.fitting.glm.working import LikelihoodEstimates, with_estimated_scale, working_runs
 from rsm.fitting.gls.error_model import groupings
 from rsm.fitting.gls.generalized import generalized
 from rsm.fitting.gls.maximum_likelihood import ConvergenceError
-from rsm.fitting.inference.estimates import Estimates, Test, f_test
 from rsm.fitting.least_squares.qr import solve
 from rsm.noise.kinds import Noise
 
@@ -58,59 +55,41 @@ class Centered:
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class CensoredEstimates(Estimates):
+class CensoredEstimates(LikelihoodEstimates):
     """Estimates from censored responses.
 
     Attributes
     ----------
-    centers : ndarray
-        Each run's mean, with the shifts of its random groups.
     parts : tuple of ndarray
-        The `CensoredLikelihood.censored_parts` there.
+        The `CensoredLikelihood.censored_parts` at the centers.
     looseness : ndarray, shape (p, m), or None
-        See `CensoredLikelihood.looseness`.
+        See `CensoredLikelihood.loosened`.
     ratios : (Centered, Peak) or None
         The small-sample likelihood and its peak, if terms are tested by its ratios.
     """
 
-    centers: Floats
     parts: Parts
     ratios: tuple[Centered, Peak] | None = None
-
     looseness: Floats | None = None
 
     def further(self, rows: Floats) -> tuple[Floats, Floats]:
-        """How much lower, and higher, these combinations may be than their errors suggest."""
         moves = rows[:, :0] if self.looseness is None else rows @ self.looseness
         return np.maximum(-moves, 0).sum(axis=1), np.maximum(moves, 0).sum(axis=1)
 
-    def table(self, rows: Floats, names: Sequence[str], level: float = 0.95) -> pd.DataFrame:
-        found = super().table(rows, names, level)
-        if self.looseness is None:
-            return found
-        below, above = self.further(rows)
-        return found.assign(lower=found["lower"] - below, upper=found["upper"] + above)
+    @property
+    def classical(self) -> bool:
+        return self.ratios is None and self.looseness is None
 
-    def test(self, name: str, rows: Floats) -> Test:
-        """By the likelihood ratio, as the F that it amounts to when nothing is censored."""
+    def squares(self, hypotheses: Floats) -> Floats | None:
+        """They keep the fit's sigma, so that with nothing censored they are least squares' F."""
         if self.ratios is None:
-            return super().test(name, rows)
+            return None
         centered, peak = self.ratios
-        likelihood, origin = centered.likelihood, centered.origin / centered.unit
-        # Least squares under the hypothesis is the start, and its scale is free with the rest.
-        every = np.vstack([likelihood.exact, likelihood.beyond])
-        free = np.linalg.qr(rows.T, mode="complete")[0][:, len(rows) :]
-        free, start = np.pad(free, [(0, 1), (0, 0)]), np.append(-origin, 1.0)
-        start -= free @ np.linalg.lstsq(every @ free, every @ start)[0]
-        if not likelihood.known_scale:
-            start /= np.sqrt(np.mean((every @ start) ** 2))
-            free = np.column_stack([free, start])
-        if (lower := likelihood.peak(start, free)) is None:
-            return super().test(name, rows)
-        rise = max(2 * (peak.value - lower.value), 0.0)
-        if self.df < math.inf:
-            rise = self.df * math.expm1(min(rise / self.df, 700))
-        return f_test(name, rise / len(rows), len(rows), self.df)
+        held = np.concatenate(
+            [hypotheses, hypotheses @ centered.origin[:, None] / centered.unit], 2
+        )
+        rises = np.array([centered.likelihood.rise(peak, each) for each in held])
+        return None if np.isnan(rises).any() else rises
 
     def likelihood(self, runs: Runs) -> tuple[float, int]:
         """At its peak, or where that is at infinity, just short of it."""
@@ -141,7 +120,7 @@ def estimate(
     centered = Centered.of(runs)
     if kinds:
         return _grouped(runs, centered, kinds, method, std_errors)
-    plain, unit, tested = centered.likelihood, centered.unit, None
+    plain, unit, tested, loose = centered.likelihood, centered.unit, None, None
     if method == "ml" and (peak := plain.peak(centered.start)) is None:
         raise ConvergenceError(
             "The fit did not converge: the measured runs are too few, or some settings have only "
@@ -152,11 +131,12 @@ def estimate(
     if method != "ml" or std_errors != "plug_in":
         likelihood, errors = _restricted(runs, plain, centered.start)
         peak = peak if method == "ml" else errors
-        tested = replace(centered, likelihood=likelihood), errors
     assert peak is not None
     if std_errors == "plug_in":
-        errors, tested = peak, None
-    loose = None if tested is None else _loose(runs, likelihood, errors, unit)
+        errors = peak
+    else:
+        loose, to_test, top = likelihood.loosened(errors)
+        loose, tested = _loose(runs, loose, unit), (replace(centered, likelihood=to_test), top)
     coefficients = centered.origin + unit * peak.coefficients
     return CensoredEstimates(
         "Censored" + " (ML)" * (method == "ml"),
@@ -189,9 +169,8 @@ def _too_few(runs: CensoredRuns) -> RSMError:
     )
 
 
-def _loose(runs: Runs, likelihood: CensoredLikelihood, peak: Peak, unit: float) -> Floats | None:
-    found = unit * likelihood.looseness(peak)[: runs.width]
-    return found if found.size else None
+def _loose(runs: Runs, columns: Floats | None, unit: float) -> Floats | None:
+    return None if columns is None else unit * columns[: runs.width]
 
 
 def _notes(runs: CensoredRuns, loose: Floats | None) -> tuple[Note, ...]:
@@ -254,14 +233,16 @@ def _grouped(
             "The fit with random groups did not converge: too few runs were measured to tell how "
             "the groups differ. Use fewer terms, or add runs."
         )
-    given = {each.name: getattr(found, each.name) for each in fields(Estimates)}
-    given |= {"title": "Censored mixed-model", "least_squares": None, "scale": scale}
-    given["looseness"] = loose = _loose(runs, likelihood, peak, centered.unit)
-    given["notes"] = (*_notes(runs, loose), *found.notes)
-    if found.small_sample and not runs.known_scale:  # sigma was estimated too
+    if not runs.known_scale:
         df = max(likelihood.count - sum(counts) + 1, 1.0)
-        uncertainty = found.small_sample.uncertainty
-        of_scale = np.eye(len(uncertainty), 1) * math.sqrt(2 / df)
-        small = replace(found.small_sample, uncertainty=np.hstack([of_scale, uncertainty]))
-        given |= {"df": df, "small_sample": small, "noise": replace(found.noise, adjustment=small)}
-    return CensoredEstimates(**given, centers=centers, parts=likelihood.censored_parts(start))
+        found = with_estimated_scale(found, df, len(runs) - runs.width)
+    loose = _loose(runs, likelihood.loosened(peak)[0], centered.unit)
+    return CensoredEstimates.like(
+        found,
+        title="Censored mixed-model",
+        scale=scale,
+        notes=(*_notes(runs, loose), *found.notes),
+        looseness=loose,
+        centers=centers,
+        parts=likelihood.censored_parts(start),
+    )

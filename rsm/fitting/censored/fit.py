@@ -6,23 +6,21 @@ import math
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy import special
 
 from rsm.core.arrays import Floats, Ints, read_only
-from rsm.core.columns import as_cells, column, is_table
+from rsm.core.columns import as_cells
 from rsm.core.errors import RSMError
 from rsm.core.models.model import ModelLike
 from rsm.core.notes import Note, option
-from rsm.core.sheet import Sheet
 from rsm.fitting.censored.estimation import CensoredEstimates, estimate, highest_loglik
 from rsm.fitting.censored.runs import CensoredRuns, split_limits
 from rsm.fitting.censored.surface import CensoredSurface
-from rsm.fitting.data.source import name_of, read_source
+from rsm.fitting.data.source import name_of
 from rsm.fitting.data.transforms import NAMED_TRANSFORMS, PowerTransform
 from rsm.fitting.diagnostics import influence
 from rsm.fitting.diagnostics.checks import Check, judged, run_checks
@@ -42,9 +40,10 @@ from rsm.fitting.inference.estimates import Test, f_test
 from rsm.fitting.prediction.surface import Surface
 from rsm.fitting.regression import Regression
 from rsm.fitting.request import Request, least_squares
-from rsm.noise.kinds import Column, Noise
+from rsm.noise.kinds import Noise
 
 _POWERS = {"inverse": -1, "log": 0, "sqrt": 0.5, None: 1}
+_AS_GOOD = 1.92  # of log-likelihood: within a 95% interval
 
 
 def fit_censored(request: Request) -> CensoredFit | None:
@@ -58,14 +57,19 @@ def fit_censored(request: Request) -> CensoredFit | None:
 
 def censored_runs(request: Request) -> tuple[CensoredRuns, tuple[Noise, ...]] | None:
     """The checked runs of a request and their random groups, if any run is censored."""
-    data, response = request.data, request.response
+    response = request.response
     if request.family is not None or not isinstance(request.model, ModelLike | None):
         return None
-    table = data.table if isinstance(data, Sheet) else data
-    if (found := split_limits(cells := _text_cells(table, response))) is None:
+    try:
+        cells = (
+            request.source.cells(response, "y") if isinstance(response, str) else as_cells(response)
+        )
+    except RSMError:  # reported later, with any other faults
+        return None
+    if (found := split_limits(cells)) is None:
         return None
     name = name_of(response, "y")
-    index = read_source(data).index if isinstance(response, str) else None
+    index = request.source.index if isinstance(response, str) else None
     index = getattr(response, "index", None) if isinstance(response, pd.Series) else index
     if index is None or len(index) != len(cells):  # matched by position
         index = pd.RangeIndex(-len(cells), 0)
@@ -75,20 +79,6 @@ def censored_runs(request: Request) -> tuple[CensoredRuns, tuple[Noise, ...]] | 
         raise RSMError(f"{name!r} cannot be both the response and a factor.")
     require_only_groups("censored values", kinds, request.std_errors)
     return cast("CensoredRuns", runs), kinds
-
-
-def _text_cells(table: Any, response: Column) -> NDArray[Any]:
-    """The response's cells, or none if they cannot hold a limit. Faults are reported later."""
-    if not isinstance(response, str):
-        return as_cells(response)
-    if isinstance(table, pd.DataFrame) and response in table.columns:
-        dtype = getattr(table[response], "dtype", None)
-        if dtype is None or dtype.kind in "biuf":
-            return np.empty(0)
-    with suppress(RSMError):
-        if is_table(table):
-            return column(table, response)
-    return np.empty(0)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -183,12 +173,14 @@ class CensoredFit(WorkingFit):
             replace(f, advice=stray_advice(list(f.runs))) if f.name == "outliers" else f
             for f in found
         ]
+        first: list[Finding] = []
         try:
-            found.insert(0, self._other_scale())
+            scale = self._other_scale()
+            (first if scale.flagged else found).insert(0, scale)
         except RSMError as error:
             skipped["transform"] = error.note
         note = "Plausible values stand in for the censored ones, so the p-values are approximate."
-        return Check(tuple(judged(found)), skipped, (note,))
+        return Check((*first, *judged(found)), skipped, (note,))
 
     def _other_scale(self) -> Finding:
         """Box and Cox's comparison of the usual powers, by the censored likelihood."""
@@ -209,6 +201,22 @@ class CensoredFit(WorkingFit):
                 heights[name] = height(PowerTransform(power))
         own = height(now)
         best = max(heights, key=heights.__getitem__)
+        log = heights.get("log", -math.inf)
+        if log > max(own, heights[best] - _AS_GOOD):  # it is the usual scale, and stays above 0
+            best = "log"
+        # Cut short, lifetimes seldom prove their skew. That they cannot be negative is known.
+        lowest = (found.centers - 2 * self._errors[0]).min()
+        if (
+            runs.transform is None
+            and runs.sides.min() >= 0
+            and lowest < 0
+            and log > own - _AS_GOOD / 2
+        ):
+            text = f"{self.response!r} is always above 0, but the fit reaches down to {lowest:.3g}."
+            advice = Note("Fit again with ", option("transform", "log"), ".")
+            return Finding(
+                "transform", "possible values", math.nan, math.nan, text, advice, flagged=True
+            )
         count = int(np.count_nonzero(runs.sides == 0))
         df = max(min(found.df, count - 1) - 1, 1)
         test = f_test(

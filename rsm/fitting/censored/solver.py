@@ -19,6 +19,7 @@ Parts = tuple[Floats, Floats, Floats]
 
 _MOST_STEPS = 100
 _TOLERANCE = 1e-7  # of a step, in standard errors
+_ROUGHLY = 1e-4  # where only the height counts
 _SURE_STEP = 0.3  # so near the peak, a whole step cannot overshoot
 _RUNAWAY = 1e-2  # a step this long in sigmas that gains nothing is on its way to infinity
 _ROUNDS = 3
@@ -65,7 +66,7 @@ class CensoredLikelihood:
     def _products(self) -> Floats:
         return self.exact.T @ self.exact
 
-    @property
+    @cached_property
     def free(self) -> Floats:
         """The directions in which the parameters can move."""
         return np.eye(len(self._products))[:, : -1 if self.known_scale else None]
@@ -90,7 +91,9 @@ class CensoredLikelihood:
         information[-1, -1] += self.count / precision**2
         return float(value), gradient, information
 
-    def peak(self, start: Floats, free: Floats | None = None) -> Peak | None:
+    def peak(
+        self, start: Floats, free: Floats | None = None, tolerance: float = _TOLERANCE
+    ) -> Peak | None:
         """Newton's method, along the `free` directions. None if there is no finite peak."""
         free = self.free if free is None else free
         parameters, (value, gradient, information) = start, self.at(start)
@@ -99,8 +102,8 @@ class CensoredLikelihood:
             if failed:
                 return None
             step = free @ step
-            if (size := math.sqrt(abs(step @ gradient))) < _TOLERANCE:
-                if np.abs(self.beyond @ step).max(initial=0) > _RUNAWAY:
+            if (size := math.sqrt(abs(step @ gradient))) < tolerance:
+                if self.doubts is None and np.abs(self.beyond @ step).max(initial=0) > _RUNAWAY:
                     return None
                 return Peak(parameters + step, value, information)
             if step[-1] < -0.8 * parameters[-1]:
@@ -131,22 +134,32 @@ class CensoredLikelihood:
         assert peak is not None
         return found, peak
 
-    def looseness(self, peak: Peak) -> Floats:
-        """A column for each censored run that only its doubt holds near its limit.
+    def loosened(self, peak: Peak) -> tuple[Floats | None, CensoredLikelihood, Peak]:
+        """A column for each censored run that only its doubt holds near its limit, if any.
 
         The runs cannot say how far beyond it lies, so the coefficients may be off by that column.
+        Tests must then rest on next to no doubt: the likelihood for them follows, with its peak.
+        Both keep this sigma.
         """
         assert self.doubts is not None
-        nothing = np.zeros((len(peak.coefficients), 0))
-        if self.doubts.sum() < _DOUBT / 4:
-            return nothing
-        weak = replace(self, doubts=_LESS_DOUBT * self.doubts).peak(peak.parameters)
-        if weak is None:
-            return nothing
-        sunk = self.beyond @ (weak.parameters * weak.scale / peak.scale - peak.parameters) - _HELD
-        weights, loose = self.censored_parts(peak.parameters)[2], sunk > 0
+        weak = replace(self, doubts=_LESS_DOUBT * self.doubts, known_scale=True)
+        if self.doubts.sum() < _DOUBT / 4 or (top := weak.peak(peak.parameters)) is None:
+            return None, self, peak
+        sunk = self.beyond @ (top.parameters - peak.parameters) - _HELD
+        if not (loose := sunk > 0).any():
+            return None, self, peak
+        weights = self.censored_parts(peak.parameters)[2]
         pulls = self.beyond[loose, :-1].T * (weights * sunk)[loose] * _REACH * peak.scale
-        return np.linalg.solve(peak.information[:-1, :-1], pulls)
+        return np.linalg.solve(peak.information[:-1, :-1], pulls), weak, top
+
+    def rise(self, peak: Peak, held: Floats) -> float:
+        """Twice the loss of log-likelihood, at its sigma, if these combinations are held at 0."""
+        rows, start = held[:, :-1], peak.parameters.copy()
+        across = np.linalg.solve(peak.information[:-1, :-1], rows.T)
+        start[:-1] -= across @ np.linalg.solve(rows @ across, held @ start)
+        free = np.eye(len(start), len(across)) @ np.linalg.svd(rows)[2][len(rows) :].T
+        lower = self.peak(start, free, _ROUGHLY)
+        return math.nan if lower is None else max(2 * (peak.value - lower.value), 0.0)
 
 
 @dataclass(frozen=True, eq=False)

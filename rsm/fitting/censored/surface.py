@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from rsm.core.arrays import Floats
 from rsm.fitting.censored.estimation import CensoredEstimates
+from rsm.fitting.glm.working_fit import LikelihoodSurface
 from rsm.fitting.prediction.distribution import Prediction, Side
 from rsm.fitting.prediction.export import Numbers, Reach
-from rsm.fitting.prediction.regression_surface import RegressionSurface
 from rsm.fitting.prediction.surface import RunColumns, Surface
 
 
@@ -36,19 +35,12 @@ class LoosePrediction(Prediction):
         return Prediction.run_tail(moved, limit, side)
 
 
-class CensoredSurface(RegressionSurface):
+class CensoredSurface(LikelihoodSurface):
     """It predicts the response itself, also beyond the limits of measurement."""
-
-    is_count = False
 
     def _weights(self, weight: ArrayLike | None, count: int) -> Floats:
         found, weights = self._regression.estimates, super()._weights(weight, count)
         return weights / found.scale**2 if self.grouped else weights  # the groups' fit knows sigma
-
-    def further(self, loadings: Floats) -> tuple[Floats, Floats]:
-        found = self._regression.estimates
-        assert isinstance(found, CensoredEstimates)
-        return found.further(np.linalg.lstsq(found.root.T, loadings.T)[0].T)
 
     def export(self, reach: Reach) -> Numbers:
         return Surface.export(self, reach) if self.grouped else super().export(reach)

@@ -111,7 +111,9 @@ class FamilyChecks:
     def quantile_residuals(self) -> Floats:
         """Standard normal, if the model and its spread are right."""
         y, half = self.runs.original, 0.5 * self.runs.family.counts
-        return quantile_residuals(*self._tails(y - half, y + half, self.estimates.dispersions(self.runs)))
+        return quantile_residuals(
+            *self._tails(y - half, y + half, self.estimates.dispersions(self.runs))
+        )
 
     @cached_property
     def _outlying(self) -> tuple[Floats, Floats]:

@@ -21,7 +21,7 @@ _WEIGHTS = _WEIGHTS / _WEIGHTS.sum()
 _FOLDED = 0.2
 # Cornish and Fisher's term for the log of one count is 1 at 95%. A fitted mean, which also has
 # negative weights on some counts, needs less to cover (benchmarks/families.py).
-_SKEW = 0.6
+SKEW = 0.6
 _ROUNDING = 1e-9
 _MOST_HALVINGS = 64
 _FARTHEST = 30.0  # in eta, or in standard deviations
@@ -53,7 +53,7 @@ class FamilyPrediction(Prediction):
         """Few events say less of how rare they are than of how common, so it leans that way."""
         (lower, upper), bend = super().interval(level), np.clip(self.family.bend(self.mean), -1, 1)
         lean = (
-            _SKEW
+            SKEW
             * self.family.bias_reduced
             * bend
             * np.minimum(self.variance, np.sqrt(self.variance))
@@ -67,7 +67,7 @@ class FamilyPrediction(Prediction):
             "size": self.size.item(0),
             "dispersion": self.dispersion.item(0),
             "folded": _FOLDED * self.family.room_for_spread(self.size).item(0),
-            "skew": _SKEW * self.family.bias_reduced,
+            "skew": SKEW * self.family.bias_reduced,
             "nodes": _NODES.tolist(),
             "weights": _WEIGHTS.tolist(),
         }

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -18,12 +18,17 @@ from rsm.family import solver
 from rsm.family.kinds import Family
 from rsm.family.solver import Batch, ExtraSpread
 from rsm.fitting.data.runs import Runs
+from rsm.fitting.glm.distribution import SKEW
 from rsm.fitting.glm.runs import FamilyRuns
-from rsm.fitting.glm.working import with_estimated_scale, with_groups, working_runs
+from rsm.fitting.glm.working import (
+    LikelihoodEstimates,
+    with_estimated_scale,
+    with_groups,
+    working_runs,
+)
 from rsm.fitting.gls.generalized import generalized
 from rsm.fitting.gls.maximum_likelihood import ConvergenceError
 from rsm.fitting.gls.noise_parameters import random_effects
-from rsm.fitting.inference.estimates import Estimates, Test, f_test
 from rsm.fitting.least_squares.qr import solve, triangle_of
 from rsm.fitting.regression import Estimator, Regression
 from rsm.noise.kinds import Noise
@@ -34,15 +39,13 @@ _CLEARLY_ESTIMABLE = 1e-4  # the least share of a column that lies outside those
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class FamilyEstimates(Estimates):
+class FamilyEstimates(LikelihoodEstimates):
     """Estimates on the link's scale.
 
     Attributes
     ----------
     spread : ExtraSpread
         For one response, so each entry is a number.
-    centers : ndarray
-        Each run's eta, with the shifts of its random groups.
     ratios : Batch or None
         Without random groups, the fit that likelihood ratios start from.
     mixed : Regression or None
@@ -50,16 +53,27 @@ class FamilyEstimates(Estimates):
     """
 
     spread: ExtraSpread
-    centers: Floats
     ratios: Batch | None = None
     mixed: Regression | None = None
 
-    def test(self, name: str, rows: Floats) -> Test:
-        """The likelihood-ratio test; with random groups, Wald's."""
-        if self.ratios is None:
-            return super().test(name, rows)
-        rise = float(solver.likelihood_ratios(self.ratios, rows)[0])
-        return f_test(name, rise / len(rows), len(rows), self.df)
+    @property
+    def classical(self) -> bool:
+        return self.ratios is None or not self.ratios.family.bias_reduced
+
+    def squares(self, hypotheses: Floats) -> Floats | None:
+        return None if self.ratios is None else solver.likelihood_ratios(self.ratios, hypotheses)
+
+    def further(self, rows: Floats) -> tuple[Floats, Floats]:
+        """Few events say less of how rare they are than of how common, so intervals lean."""
+        lean = np.zeros(len(rows))
+        if self.ratios and not self.classical:
+            family, matrix, _, sizes, found, _ = self.ratios
+            skews = sizes[0] * family.weight(self.centers) * family.log_weight_slope(self.centers)
+            moves = matrix @ (directions := found.inverses[0] @ rows.T)
+            variances = np.vecdot(rows, directions.T) + 1e-300
+            errors = np.sqrt(variances)
+            lean = SKEW * np.clip(skews @ (moves * moves * moves) / variances, -errors, errors)
+        return np.maximum(lean, 0), np.maximum(-lean, 0)
 
     def dispersions(self, runs: FamilyRuns) -> Floats:
         """Each run's variance, as a multiple of the family's."""
@@ -168,13 +182,10 @@ def _grouped(runs: FamilyRuns, estimator: Estimator) -> FamilyEstimates:
     if spread.even:
         found = with_estimated_scale(found, float(spread.df), within)
     spread = spread._replace(scale=np.array(found.scale**2), df=np.array(found.df))
-    given = {each.name: getattr(found, each.name) for each in fields(Estimates)}
-    given |= {
-        "title": f"{_title(family)} mixed-model",
-        "notes": (*_notes(runs, spread), *found.notes),
-        "least_squares": None,
-    }
-    return FamilyEstimates(**given, spread=spread, centers=eta, mixed=mixed)
+    title, notes = f"{_title(family)} mixed-model", (*_notes(runs, spread), *found.notes)
+    return FamilyEstimates.like(
+        found, title=title, notes=notes, spread=spread, centers=eta, mixed=mixed
+    )
 
 
 def _df_of_groups(mixed: Regression) -> float:

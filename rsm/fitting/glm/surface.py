@@ -16,19 +16,17 @@ from rsm.core.notes import Note
 from rsm.fitting.glm.distribution import FamilyPrediction
 from rsm.fitting.glm.estimation import FamilyEstimates
 from rsm.fitting.glm.runs import FamilyRuns, require_possible
+from rsm.fitting.glm.working_fit import LikelihoodSurface
 from rsm.fitting.prediction.distribution import Prediction
 from rsm.fitting.prediction.export import Numbers, Reach, regression_form
-from rsm.fitting.prediction.regression_surface import RegressionSurface
 from rsm.fitting.prediction.surface import Observations, RunColumns, Surface
 from rsm.fitting.regression import Regression
 
 _LEAST_WEIGHT = 1e-100
 
 
-class FamilySurface(RegressionSurface):
+class FamilySurface(LikelihoodSurface):
     """In original units it is a chance, a rate or a mean. A run's `weight` is its size."""
-
-    is_count = False  # its predictions cannot leave their range
 
     def __init__(self, regression: Regression) -> None:
         super().__init__(regression)

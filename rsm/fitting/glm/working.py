@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import fields, replace
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from rsm.core.arrays import Floats
+from rsm.core.columns import number_table
 from rsm.core.errors import RSMError
 from rsm.core.notes import Note, call, option
 from rsm.fitting.data.runs import Runs
 from rsm.fitting.gls.maximum_likelihood import ConvergenceError
 from rsm.fitting.gls.noise_parameters import random_effects
-from rsm.fitting.inference.estimates import Estimates
+from rsm.fitting.inference.estimates import Estimates, Test, f_test, t_quantile
 from rsm.fitting.least_squares.qr import unchecked
 from rsm.fitting.least_squares.sandwich import is_sandwich
 from rsm.fitting.regression import Estimator, Regression
@@ -26,6 +28,62 @@ _MOST_ROUNDS = 100
 _SETTLED = 1e-3  # of a run's own standard deviation
 _LONGEST_STEP = 3.0
 _PLAIN_ROUNDS = 8
+_MOST_WORK = 2e7  # runs times the cube of the coefficients, up to which a table refits for each
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class LikelihoodEstimates(Estimates):
+    """Estimates whose terms are tested by likelihood ratios, and whose intervals are lopsided.
+
+    `centers` holds each run's mean on the fitted scale, with the shifts of its random groups.
+    """
+
+    centers: Floats
+
+    @classmethod
+    def like(cls, found: Estimates, **changes: Any) -> Self:
+        """From those of a working response."""
+        given = {each.name: getattr(found, each.name) for each in fields(Estimates)}
+        given |= {"least_squares": None} | changes
+        return cls(**given)
+
+    @property
+    def classical(self) -> bool:
+        """Whether tables are Wald's, as in R."""
+        return False
+
+    def squares(self, hypotheses: Floats) -> Floats | None:
+        """The likelihood ratios that each of (m, k, p) rows are zero, as k times F, if any."""
+        raise NotImplementedError
+
+    def further(self, rows: Floats) -> tuple[Floats, Floats]:
+        """How much lower, and higher, these combinations may be than their errors suggest."""
+        raise NotImplementedError
+
+    def test(self, name: str, rows: Floats) -> Test:
+        """The likelihood-ratio test; with random groups, Wald's."""
+        if (squares := self.squares(rows[None])) is None:
+            return super().test(name, rows)
+        return f_test(name, squares.item() / len(rows), len(rows), self.df)
+
+    def table(self, rows: Floats, names: Sequence[str], level: float = 0.95) -> pd.DataFrame:
+        """The tests are those of `test`, and no interval contradicts its test."""
+        found = super().table(rows, names, level)
+        if self.classical or not self.df:
+            return found
+        estimate, error, df, statistic, p_value, lower, upper = found.to_numpy().T
+        below, above = self.further(rows)
+        lower, upper = lower - below, upper + above
+        quick = len(self.centers) * rows.shape[1] ** 3 <= _MOST_WORK and error.all()
+        if quick and (squares := self.squares(rows[:, None])) is not None:
+            size, t = np.sqrt(squares), t_quantile(self.df, level)
+            statistic, p_value = np.copysign(size, estimate), 2 * special.stdtr(df, -size)
+            near = estimate * (1 - t / np.maximum(size, t / 2))  # Miettinen's test-based end
+            contrary = (size > t) != (lower * upper > 0)
+            lower = np.where(contrary & (estimate > 0), near, lower)
+            upper = np.where(contrary & (estimate < 0), near, upper)
+        cells = [estimate, error, df, statistic, p_value, lower, upper]
+        return number_table(cells, found.columns, found.index)
 
 
 def working_runs(

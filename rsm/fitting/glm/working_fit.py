@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, cast
 
 import numpy as np
 import pandas as pd
@@ -14,11 +14,23 @@ from rsm.core.display import number
 from rsm.core.errors import RSMError
 from rsm.core.notes import joined
 from rsm.fitting.diagnostics.lack_of_fit import curvature
-from rsm.fitting.inference.estimates import Test, f_test
+from rsm.fitting.glm.working import LikelihoodEstimates
+from rsm.fitting.inference.estimates import Estimates, Test, f_test
 from rsm.fitting.least_squares.qr import solve
+from rsm.fitting.prediction.regression_surface import RegressionSurface
 from rsm.fitting.regression import Regression
 from rsm.fitting.result import Fit
 from rsm.fitting.summary import Summary
+
+
+class LikelihoodSurface(RegressionSurface):
+    """The surface of `LikelihoodEstimates`."""
+
+    is_count = False  # it never predicts what cannot be
+
+    def further(self, loadings: Floats) -> tuple[Floats, Floats]:
+        found = cast("LikelihoodEstimates", self._regression.estimates)
+        return found.further(np.linalg.lstsq(found.root.T, loadings.T)[0].T)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,7 +51,7 @@ class WorkingFit(Fit):
     def effects(self) -> pd.DataFrame:
         found, fit = super().effects, self._regression
         # A likelihood ratio is not an estimate over its error, but those two still stand.
-        each = fit.estimates.table(np.eye(fit.runs.width), fit.runs.names).to_numpy()
+        each = Estimates.table(fit.estimates, np.eye(fit.runs.width), fit.runs.names).to_numpy()
         for term, (j, *others) in fit.model.terms.items():
             if (
                 not others

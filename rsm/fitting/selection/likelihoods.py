@@ -10,6 +10,7 @@ from typing import Protocol
 
 import numpy as np
 
+from rsm.core.arrays import Floats, Ints
 from rsm.core.errors import RSMError
 from rsm.core.estimability import aliased_columns
 from rsm.family import solver
@@ -26,6 +27,9 @@ from rsm.fitting.selection.result import SelectedFit
 from rsm.noise.kinds import Noise
 
 _LEAST_DF = 3
+_SINK = (
+    2.0  # standard errors: enough for means beyond a limit to be covered (benchmarks/families.py)
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -154,9 +158,33 @@ def as_own(wide: Regression, chosen: Regression) -> Regression:
         small_sample=None,
         ratios=None,  # type: ignore[call-arg]
     )
-    if isinstance(own, censored.CensoredEstimates) and own.looseness is not None:
-        names, loose = chosen.runs.names, np.pad(own.looseness, [(0, 1), (0, 0)])
-        own = replace(
-            own, looseness=loose[[names.index(n) if n in names else -1 for n in wide.runs.names]]
-        )
+    if isinstance(own, censored.CensoredEstimates):
+        assert isinstance(chosen.runs, CensoredRuns)
+        loose = _sinking(wide, chosen.runs.sides)
+        if own.looseness is not None:
+            names, held = chosen.runs.names, np.pad(own.looseness, [(0, 1), (0, 0)])
+            rows = [names.index(n) if n in names else -1 for n in wide.runs.names]
+            loose = np.hstack([loose, held[rows]])
+        own = replace(own, looseness=loose)
     return Regression(replace(chosen.runs, model=wide.model), own, chosen.estimator)
+
+
+def _sinking(wide: Regression, sides: Ints) -> Floats:
+    """How the average would move if the censored runs lay further beyond each kind of limit.
+
+    Their working responses bound the mean on both sides, but a limit does on only one.
+    """
+    found, weights = wide.estimates, wide.runs.weights
+    assert weights is not None
+    loadings = wide.runs.matrix @ found.root
+    pulls = (
+        _SINK
+        * np.linalg.norm(loadings, axis=1)
+        * weights
+        / (1 if wide.runs.known_scale else found.scale**2)
+    )
+    return (
+        found.root
+        @ loadings.T
+        @ (pulls[:, None] * np.column_stack([sides.clip(0), sides.clip(None, 0)]))
+    )
