@@ -260,7 +260,6 @@ def next_runs(
     )
 
     def add(study: "rsm.Study", seed: int) -> "rsm.Design":
-        study = fitting.applied(study)
         analysis = study.analyze(responses=source.response or None, progress=progress())
         if options or source.response:
             return analysis.more_runs(rng=seed, **options)
@@ -268,4 +267,6 @@ def next_runs(
             raise RSMError("No runs are advised. ", step.reason, " To add some, give --runs.")
         return step.design
 
-    out.extend(file, source, add, searched=bool(options or source.response))
+    out.extend(
+        file, source, add, searched=bool(options or source.response), changed=fitting.applied
+    )

@@ -149,11 +149,12 @@ class LongerSheet(Destination):
         add: "Callable[[rsm.Study, int], rsm.Design | rsm.Study]",
         *,
         searched: bool = False,
+        changed: "Callable[[rsm.Study], rsm.Study]" = lambda study: study,
     ) -> None:
         """Hand over the runs that `add` gives for a study and a seed, alone or in the study."""
         out = replace(self, output=self.output or (file if self.save else None))
         out.prepare(file)
-        study = source.study(file)
+        study = changed(source.study(file))
         seed = study.next_seed if self.seed is None else self.seed
         if self.save and not self.output and study.sheet.design is None:
             raise RSMError(f"{file} is a plain table. Name its run sheet: -o runs.xlsx.")

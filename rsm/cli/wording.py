@@ -24,6 +24,7 @@ _CALLS = {name: f"rsm design {name.replace('_', '-')}" for name in _DESIGNS.spli
     "Maximize": "--maximize",
     "Minimize": "--minimize",
     "Target": "--target",
+    "Within": "--within NAME=LOW:HIGH",
     "add_axial": "rsm augment axial",
     "alias_matrix": "--aliases",
     "assign_blocks": "rsm design table --blocks",
@@ -103,7 +104,7 @@ _BY_RESPONSE = {
 }
 
 
-def worded(text: str, response: str | None = None) -> str:
+def worded(text: str, response: str | None = None, file: str = "FILE") -> str:
     """A note for the command line. With `response`, its options are for that response alone.
 
     Examples
@@ -112,20 +113,18 @@ def worded(text: str, response: str | None = None) -> str:
     >>> worded(Note("'blocks=3' cannot be split. Use ", option("blocks", 2), "."))
     "'blocks=3' cannot be split. Use --blocks 2."
     """
-    return as_note(text).worded(partial(as_typed, response=response))
+    return as_note(text).worded(partial(as_typed, response=response, file=file))
 
 
-def as_typed(action: Action, response: str | None = None) -> str:
+def as_typed(action: Action, response: str | None = None, file: str = "FILE") -> str:
     """The command and options that carry out an action."""
     function, options = action.function, dict(action.options)
     if function == "study.leave_out":
         return _option("leave_out", ",".join(map(str, options["runs"])), None)
-    if function == "Within":
-        return "--within NAME=LOW:HIGH"
     if function == "study.widen" and isinstance(ranges := options.get("ranges"), dict):
         spans = {name: _span(tuple(ends)) for name, ends in ranges.items()}
-        return f"rsm augment widen FILE {_option('to', spans, None)} --save"
-    if function == "Guess":
+        return f"rsm augment widen {file} {_option('to', spans, None)} --save"
+    if function in ("Guess", "Within"):
         return _CALLS[function]
     if function == "optimal_design" and options.pop("augment", None):
         words = ["rsm augment optimal"]

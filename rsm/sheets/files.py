@@ -33,9 +33,10 @@ def refusal(problem: str, code: str = "file_exists") -> RSMError:
 def read_bytes(path: Path) -> bytes:
     """Read a file or a pipe, up to the limit of size."""
     try:
-        require_within(f"bytes in {path.name}", path.stat().st_size, MAX_BYTES)
+        size = path.stat().st_size  # 0 for a pipe
+        require_within(f"bytes in {path.name}", size, MAX_BYTES)
         with path.open("rb") as file:
-            raw = file.read(MAX_BYTES + 1)
+            raw = file.read() if size else file.read(MAX_BYTES + 1)
     except OSError as error:
         raise RSMError(f"Cannot read {path.name}: {error.strerror}.") from None
     require_within(f"bytes in {path.name}", len(raw), MAX_BYTES)

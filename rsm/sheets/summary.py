@@ -27,11 +27,16 @@ def summary_of(plan: Plan) -> Summary:
     sections = [
         ("Design", [f"{design.headline}.", *design.notes]),
         ("Factors", factors),
-        ("What to do", list(_instructions(plan))),
-        *((f"{_title(g)}s", list(_grouped(plan, g))) for g in design.groupings),
+        *what_to_do(plan),
         *plan.summary,
     ]
     return [(heading, lines) for heading, lines in sections if lines]
+
+
+def what_to_do(plan: Plan) -> Summary:
+    """How to make the runs, and each kind of group of them."""
+    grouped = ((f"{_title(g)}s", list(_grouped(plan, g))) for g in plan.design.groupings)
+    return [("What to do", list(_instructions(plan))), *grouped]
 
 
 def _factor(factor: Factor) -> str:

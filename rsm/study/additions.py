@@ -1,11 +1,12 @@
 """What a user adds to a study by hand: runs of their own choice, and a copy that was filled in."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from rsm.core.design import Design
-from rsm.core.errors import RSMError, listing
+from rsm.core.errors import RSMError
 from rsm.core.roles import is_bookkeeping
 from rsm.family.kinds import Binomial, Gamma, Poisson
 from rsm.study.data import Setting
@@ -36,6 +37,12 @@ def entry_columns(study: Study) -> list[str]:
 def require_possible(study: Study, column: str, row: int, value: object) -> None:
     """Refuse a result that its family rules out, so that it is caught as it is typed."""
     response = next((each for each in study.measured if each.name == column), None)
+    if (
+        response
+        and isinstance(value, str)
+        and (response.family or not isinstance(response.model, str | None))
+    ):
+        raise RSMError("This response's model cannot take a value past a limit. Enter a number.")
     if response is None or not isinstance(value, float) or np.isnan(value):
         return
     family, sizes = response.family, response.size_column
@@ -61,12 +68,9 @@ def merged(study: Study, copy: Study) -> tuple[Study, int, int]:
         raise RSMError("That sheet has other runs than this study. Open it from Start instead.")
     own, typed = study.table, copy.table
     columns = [*planned, *entry_columns(study)]
-    unknown = [c for c in entry_columns(copy) if c not in columns and typed[c].notna().any()]
-    if unknown:
-        raise RSMError(
-            f"That sheet has columns that this study lacks: {listing(unknown)}. Add them as "
-            "responses under Plan first, or open the sheet from Start."
-        )
+    added = [c for c in entry_columns(copy) if c not in columns and typed[c].notna().any()]
+    own, columns = own.assign(**dict.fromkeys(added)), [*columns, *added]
+    study = study._with(sheet=replace(study.sheet, table=own))
     filled = replaced = 0
     for name in filter(typed.__contains__, columns):
         cells, old = typed[name], own[name].reindex(typed.index)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from rsm.core.columns import column, matching, numbers
+from rsm.core.columns import column, is_blank, matching, naming_rows, numbers
 from rsm.core.display import counted
 from rsm.core.errors import RSMError, unknown
 from rsm.core.factors.kinds import Factor
@@ -65,12 +65,15 @@ def entered(sheet: Sheet, runs: pd.Index, values: Results, factors: Sequence[Fac
             table.loc[runs, columns] = rows
             continue
         cells = _in_order_of(runs, values, key)
-        if name in by_name:
-            cells = by_name[name].decode(by_name[name].encode(cells))
-        elif name in sheet.responses:
-            cells = _results(cells, name)
-        elif table[name].dtype.kind in "iuf" and table[name].notna().any():
-            cells = numbers(cells, name, blanks=True)
+        with naming_rows(lambda i: f"run {runs[i]}"):
+            if (factor := by_name.get(name)) is not None:
+                blank = np.array([factor.role == "covariate" and is_blank(c) for c in cells], bool)
+                filled = np.where(blank, factor.decode(np.ones(1))[0], cells.astype(object))
+                cells = np.where(blank, np.nan, factor.decode(factor.encode(filled)).astype(object))
+            elif name in sheet.responses:
+                cells = _results(cells, name)
+            elif table[name].dtype.kind in "iuf" and table[name].notna().any():
+                cells = numbers(cells, name, blanks=True)
         whole = table[name].astype(object)
         whole.loc[runs] = cells
         table[name] = whole.infer_objects()

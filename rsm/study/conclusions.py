@@ -176,7 +176,7 @@ def _extent(optimum: Optimum, plausible: OptimumRegion) -> Iterator[str]:
     region, members, spans, free = optimum.region, plausible.members, [], []
     factors = region.factors
     for j, factor in enumerate(factors):
-        if factor.role != "control":
+        if factor.role != "control" or optimum.space.idle[j]:
             continue
         coded = np.unique(members[:, j])
         if isinstance(factor, Categorical):
@@ -186,7 +186,7 @@ def _extent(optimum: Optimum, plausible: OptimumRegion) -> Iterator[str]:
             whole = np.ptp(coded) > _WHOLE * (region.high[j] - region.low[j]) > 0
             low, high = (factors.setting(j, x, unit=False) for x in coded[[0, -1]])
             span = f"{f'at {low}' if low == high else f'from {low} to {high}'} {factor.unit}"
-        if whole or optimum.space.idle[j]:
+        if whole:
             free.append(factor.name)
         else:
             spans.append(f"{factor.name} {span}".rstrip())

@@ -15,9 +15,10 @@ import rsm
 from rsm.core.design import Design
 from rsm.core.errors import Cancelled, RSMError, require_count
 from rsm.core.factors.coding import FactorsLike, as_factors
+from rsm.core.factors.kinds import Categorical
 from rsm.core.models.model import Model, as_model
 from rsm.core.models.nonlinear import Nonlinear
-from rsm.core.notes import option
+from rsm.core.notes import joined, option
 from rsm.core.progress import Progress, part, report
 from rsm.generators.choosing.ranking import rank, score, why_not
 from rsm.study.next_step import first_design
@@ -105,7 +106,7 @@ def shortlist(brief: Brief, progress: Progress = None) -> list[Candidate]:
         rows.sort(key=partial(rank, found.purpose))
         why = {row.name: why_not(row, rows[0], found.purpose) for row in rows}
         reasons = ["The designs are scored with their groups of runs, as they would be analyzed."]
-    why = why | {next(iter(why)): " ".join(reasons)}
+    why = why | {next(iter(why)): joined(reasons)}
     return [Candidate(n, designs[n], why[n], found.model, brief.effect) for n in [*why][:_SHOWN]]
 
 
@@ -130,7 +131,11 @@ def _searched(
 ) -> Iterator[tuple[str, Design]]:
     """Designs of about the recommended size, in blocks or whole plots, or for a guess."""
     first, plots, groups = found.design, None, ", in blocks" * bool(brief.blocks)
-    runs = len(first) + require_count("blocks", brief.blocks or 1, least=1) - 1
+    runs, blocks = len(first), require_count("blocks", brief.blocks or 1, least=1)
+    if len(first.factors) == 1 and first.factors.are(Categorical).all():
+        runs += -runs % (blocks * len(found.model))  # each treatment as often in each block
+    else:
+        runs += blocks - 1 + (1 - runs) % blocks  # one for each shift, and blocks of one size
     if brief.hard_to_change:
         if brief.blocks:
             raise RSMError(

@@ -19,11 +19,12 @@ from rsm.core.display import Printable, counted
 from rsm.core.errors import RSMError, listing, unknown
 from rsm.core.factors.coding import FactorsLike
 from rsm.core.factors.kinds import Factor
-from rsm.core.notes import Note, listening, option
+from rsm.core.notes import Note, joined, listening, option
 from rsm.core.progress import Progress
 from rsm.core.regions.reading import read_expression
 from rsm.core.roles import is_bookkeeping
 from rsm.core.sheet import Sheet
+from rsm.core.wording import plain
 from rsm.sheets.files import PathLike
 from rsm.sheets.storing import Origin, load, store
 from rsm.sheets.writing import as_seed, run_order
@@ -297,7 +298,7 @@ class Study(StudyData, Printable):
         if _continues(design, old, study.sheet.table) and design.factors == old.factors:
             design = design.replace(coded=np.vstack([old.coded, design.coded[n:]]))
         elif not _continues(design, old, old):
-            reason = reason or " ".join(design.notes) or design.name
+            reason = reason or joined(design.notes) or design.name
             design = rsm.join(old, design)
         # A run that was deleted from the sheet keeps its id.
         last = max(old.ids.max(), *(run for each in study.history for run in each.runs))
@@ -317,7 +318,9 @@ class Study(StudyData, Printable):
         # Made with the new runs, a lost one would be fitted in the wrong block.
         blank, made = study.pending.index, study.finished[study.latest].sum()
         lost = tuple(blank.tolist()) if len(blank) < made else ()
-        added = Round(tuple(new.ids.tolist()), str(reason or " ".join(design.notes[-1:])), lost)
+        added = Round(
+            tuple(new.ids.tolist()), str(plain(reason or joined(design.notes[-1:]))), lost
+        )
         return study._with(sheet=sheet, history=(*study.history, added), seeds=(*self.seeds, seed))
 
     def widen(self, ranges: Ranges) -> Self:

@@ -20,6 +20,8 @@ from rsm.core.errors import RSMError
 from rsm.core.factors.kinds import Categorical
 from rsm.core.wording import plain
 from rsm.sheets.limits import MAX_CELL_TEXT
+from rsm.sheets.storing import plan_of
+from rsm.sheets.summary import what_to_do
 from rsm.sheets.tables.cells import cell_text, split_limit
 from rsm.study.additions import entry_columns, merged, require_possible
 from rsm.study.study import Study
@@ -130,12 +132,11 @@ def _order(study: Study) -> np.ndarray:
 
 def _sheet(study: Study, rows: np.ndarray) -> dict[str, Any]:
     design, table = study.design, study.sheet.table.iloc[rows]
-    labels = {each.name: each.label for each in (*design.factors, *design.measured)}
-    for each in study.measured:
-        for name in study.sheet.readings.get(each.name, [each.name]):
-            labels[name] = f"{name} ({each.unit})" if each.unit else name
+    plan = plan_of(study.sheet, {}, (), ())
+    labels = plan.labels
     columns = {c: labels.get(c, c) for c in (*design.factors.names, *entry_columns(study))}
     return {
+        "instructions": what_to_do(plan),
         "columns": columns,
         "settings": {
             name: _dialable(design, j, table) for j, name in enumerate(design.factors.names)

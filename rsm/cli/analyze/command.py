@@ -19,6 +19,7 @@ from rsm.cli.printing import Part, by_name, print_json, print_parts, progress, s
 from rsm.cli.saving import Saving, file_stems, require_other_file
 from rsm.cli.wording import worded
 from rsm.core.errors import RSMError, warn
+from rsm.core.notes import as_note
 
 
 @panel("Output", 9)
@@ -101,20 +102,20 @@ def analyze(
     way = "Keep this study with --save, and then add" if unsaved else "Add"
     sheet = shlex.quote(out.output or ("FILE" if opened.sheet.design is None else file))
     step = f"{way} the runs with: rsm augment next {sheet} --save"
-    print_parts([*_conclusions(analysis, step), *evidence, *shared])
+    print_parts([*_conclusions(analysis, sheet, step), *evidence, *shared])
 
 
-def _conclusions(analysis: "rsm.Analysis", adding_runs: str) -> Iterator[Part]:
-    several = analysis.fits if len(analysis.fits) > 1 else ()
+def _conclusions(analysis: "rsm.Analysis", sheet: str, adding_runs: str) -> Iterator[Part]:
+    def typed(text: str, subject: str | None = None) -> str:
+        name = subject or as_note(text).values.get("response")
+        return worded(
+            text, name if len(analysis.fits) > 1 and name in analysis.fits else None, sheet
+        )
+
     for each in analysis.conclusions:
         if each.question == "Notes" and sys.stdout.isatty() and sys.stderr.isatty():
             continue  # they are on the screen already, as warnings
-        lines = [
-            (line[0], worded(line[1], line[0]))
-            if type(line) is tuple and line[0] in several
-            else line
-            for line in each.lines
-        ]
+        lines = [typed(x) if isinstance(x, str) else (x[0], typed(x[1], x[0])) for x in each.lines]
         if analysis.next_step.adds_runs and analysis.next_step.reason in each.lines:
             lines.append(adding_runs)
         yield from (Part("", part) for part in replace(each, lines=tuple(lines)).sections())

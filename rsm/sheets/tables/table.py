@@ -182,6 +182,8 @@ class Table:
     def results(self, name: str) -> NDArray[Any]:
         """Like `numbers`, but a censored value stays text, in the one spelling ``<0.05``."""
         cells = self[name]
+        if not self.grid.worksheet and (plain := self._plain(cells)) is not None:
+            return plain
         texts = [cell for cell in pd.unique(cells) if type(cell) is str and not cell[:1].isdigit()]
         limits = {cell: split_limit(cell) for cell in texts}
         limits = {
@@ -292,7 +294,7 @@ class Table:
         cells = self[name]
         filled = np.flatnonzero(cells != "")
         sample = cells[filled[:: len(filled) // _SAMPLE + 1]]
-        if _are_codes(sample):
+        if _are_codes(sample, typed=any(type(cell) in (int, float) for cell in self.cells[0])):
             return self.texts(name)
         if self._plain(sample) is None:
             bare = self._without_unit(name, sample)
@@ -308,12 +310,19 @@ class Table:
         return values.astype(np.int64) if whole else values
 
 
-def _are_codes(cells: NDArray[np.object_]) -> bool:
-    """Whether cells repeat digits that are padded with zeros, as 01 and 02 name machines."""
+def _are_codes(cells: NDArray[np.object_], typed: bool) -> bool:
+    """Whether cells repeat digits that name things, such as machines.
+
+    They do if padded, as 01 and 02; or if they count from 1 as text where others are `typed` as
+    numbers.
+    """
     if not all(type(cell) is str and cell.isdecimal() for cell in cells):
         return False
     distinct = set(cells)
-    return 2 * len(distinct) <= len(cells) and any(c[0] == "0" and c[1:] for c in distinct)
+    counting = typed and len(distinct) > 2 and distinct == {*map(str, range(1, len(distinct) + 1))}
+    return 2 * len(distinct) <= len(cells) and (
+        counting or any(c[0] == "0" and c[1:] for c in distinct)
+    )
 
 
 def _mostly_numbers(cells: Iterable[Any]) -> bool:
