@@ -1,7 +1,7 @@
 """``rsm augment``: more runs for a run sheet, as a new block."""
 # ruff: noqa: B008
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from cyclopts import App, Parameter
 
@@ -10,12 +10,12 @@ from rsm.cli.analyze.fitting import Fitting
 from rsm.cli.designs.searching import Search
 from rsm.cli.options import (
     Alpha,
+    Centers,
     Constraints,
     Count,
     Flag,
     MaybeCount,
     Names,
-    StudyFile,
     given,
     repeated,
 )
@@ -38,13 +38,7 @@ Sheet = Annotated[str, Parameter(metavar="FILE", help="A run sheet, or any table
 
 
 @augment.command(sort_key=1)
-def foldover(
-    file: Sheet,
-    *,
-    on: Names = (),
-    source: StudyFile = StudyFile(),
-    out: LongerSheet = LongerSheet(),
-) -> None:
+def foldover(file: Sheet, *, on: Names = (), out: LongerSheet = LongerSheet()) -> None:
     """The runs again with their signs reversed, to separate aliased effects.
 
     For example:
@@ -56,7 +50,7 @@ def foldover(
     on
         A factor to reverse. By default all are.
     """
-    out.extend(file, source, lambda study, _: rsm.fold_over(study.design, on or None))
+    out.extend(file, lambda study, _: rsm.fold_over(study.design, on or None))
 
 
 @augment.command(sort_key=2)
@@ -64,10 +58,9 @@ def axial(
     file: Sheet,
     *,
     alpha: Alpha = "rotatable",
-    center: Count = 2,
+    center: Centers = 2,
     on: Names = (),
     hold: Annotated[tuple[str, ...], repeated("NAME=SETTING")] = (),
-    source: StudyFile = StudyFile(),
     out: LongerSheet = LongerSheet(),
 ) -> None:
     """Axial runs, which turn a two-level design into a central composite.
@@ -78,8 +71,6 @@ def axial(
 
     Parameters
     ----------
-    center
-        Center runs to add with them.
     on
         A factor to give axial runs. By default all get them.
     hold
@@ -87,13 +78,11 @@ def axial(
     """
     options = given(on=on or None, hold=assignments("--hold", hold) or None, center=center)
     options["alpha"] = number_or_keyword(alpha)
-    out.extend(file, source, lambda study, _: rsm.add_axial(study.design, **options))
+    out.extend(file, lambda study, _: rsm.add_axial(study.design, **options))
 
 
 @augment.command(sort_key=3)
-def center(
-    file: Sheet, *, runs: Count, source: StudyFile = StudyFile(), out: LongerSheet = LongerSheet()
-) -> None:
+def center(file: Sheet, *, runs: Count, out: LongerSheet = LongerSheet()) -> None:
     """Center runs, which measure pure error.
 
     For example:
@@ -105,7 +94,7 @@ def center(
     runs
         How many to add.
     """
-    out.extend(file, source, lambda study, _: rsm.add_center(study.design, runs, new_block=True))
+    out.extend(file, lambda study, _: rsm.add_center(study.design, runs, new_block=True))
     warn(
         "In a block of their own, center runs cannot tell curvature from a shift of the block. "
         "If nothing can have shifted, analyze with --ignore-blocks; else add axial runs.",
@@ -114,13 +103,7 @@ def center(
 
 
 @augment.command(sort_key=4)
-def replicate(
-    file: Sheet,
-    *,
-    copies: Count = 1,
-    source: StudyFile = StudyFile(),
-    out: LongerSheet = LongerSheet(),
-) -> None:
+def replicate(file: Sheet, *, copies: Count = 1, out: LongerSheet = LongerSheet()) -> None:
     """All of the runs again.
 
     For example:
@@ -132,7 +115,7 @@ def replicate(
     copies
         How many more times.
     """
-    out.extend(file, source, lambda study, _: rsm.replicate(study.design, copies))
+    out.extend(file, lambda study, _: rsm.replicate(study.design, copies))
 
 
 @augment.command(sort_key=5)
@@ -140,7 +123,6 @@ def recenter(
     file: Sheet,
     *,
     to: Annotated[tuple[str, ...], repeated("NAME=LOW:HIGH")],
-    source: StudyFile = StudyFile(),
     out: LongerSheet = LongerSheet(),
 ) -> None:
     """The same pattern on new ranges, such as at the end of an ascent.
@@ -156,17 +138,12 @@ def recenter(
     """
     ends = {name: numbers("--to", text, ":") for name, text in assignments("--to", to).items()}
     ranges = {name: each[0] if len(each) == 1 else each for name, each in ends.items()}
-    out.extend(file, source, lambda study, _: rsm.recenter(study.design, ranges))
+    out.extend(file, lambda study, _: rsm.recenter(study.design, ranges))
 
 
 @augment.command(sort_key=6)
 def optimal(
-    file: Sheet,
-    *,
-    runs: Count,
-    search: Search = Search(),
-    source: StudyFile = StudyFile(),
-    out: LongerSheet = LongerSheet(),
+    file: Sheet, *, runs: Count, search: Search = Search(), out: LongerSheet = LongerSheet()
 ) -> None:
     """The runs that add the most, for any model.
 
@@ -183,13 +160,13 @@ def optimal(
     def add(study: "rsm.Study", seed: int) -> "rsm.Design":
         factors = study.design.factors
         total = len(study.sheet) + require_count("--runs", runs, least=1)
-        options = search.options(factors, _counting_family(study)) | given(
+        options = search.options(factors, study.measured) | given(
             augment=study.run_sheet, new_block=True
         )
         return rsm.optimal_design(factors, total, rng=seed, **options)
 
     require_other_file(out.output, search.candidates)
-    out.extend(file, source, add, searched=True)
+    out.extend(file, add, searched=True)
 
 
 @augment.command(sort_key=8)
@@ -197,7 +174,6 @@ def widen(
     file: Sheet,
     *,
     to: Annotated[tuple[str, ...], repeated("NAME=LOW:HIGH")],
-    source: StudyFile = StudyFile(),
     out: LongerSheet = LongerSheet(),
 ) -> None:
     """A round that reaches past the ranges, where the best settings may lie.
@@ -215,11 +191,7 @@ def widen(
     ranges = {name: number_or_range("--to", text) for name, text in stated.items()}
     if not all(isinstance(each, tuple) for each in ranges.values()):
         raise RSMError("--to needs NAME=LOW:HIGH.")
-    out.extend(file, source, lambda study, _: study.widen(ranges))
-
-
-def _counting_family(study: "rsm.Study") -> Any:
-    return next((each.family for each in study.measured if each.family), None)
+    out.extend(file, lambda study, _: study.widen(ranges))
 
 
 @augment.command(name="next", sort_key=7)
@@ -231,7 +203,6 @@ def next_runs(
     minimize: Flag = False,
     constraint: Constraints = (),
     fitting: Fitting = Fitting(),
-    source: StudyFile = StudyFile(),
     out: LongerSheet = LongerSheet(),
 ) -> None:
     """The runs of the analysis's next step: to mend a model, or to confirm the best settings.
@@ -260,13 +231,11 @@ def next_runs(
     )
 
     def add(study: "rsm.Study", seed: int) -> "rsm.Design":
-        analysis = study.analyze(responses=source.response or None, progress=progress())
-        if options or source.response:
+        analysis = study.analyze(responses=out.source.response or None, progress=progress())
+        if options or out.source.response:
             return analysis.more_runs(rng=seed, **options)
         if (step := analysis.next_step).design is None:
             raise RSMError("No runs are advised. ", step.reason, " To add some, give --runs.")
         return step.design
 
-    out.extend(
-        file, source, add, searched=bool(options or source.response), changed=fitting.applied
-    )
+    out.extend(file, add, searched=bool(options or out.source.response), changed=fitting.applied)

@@ -169,7 +169,9 @@ def evaluate(
     first, chosen = designs[files[0]], equations.model(model)
     guessed = given(family=counting.of(None).get("family"), prior=guessing.read())
     if "prior" in guessed and "family" not in guessed and files[0] != "-":
-        guessed |= given(family=_planned_family(files[0], reading))
+        with suppress(RSMError), quietly():  # a run sheet may remember one
+            study = rsm.Study.open(**reading.arguments(files[0]))
+            guessed |= given(family=next((r.family for r in study.measured if r.family), None))
     with naming_the_option(chosen):
         chosen = chosen or (None if first.formula else first.model) or default_model(first)
         if len(designs) > 1:
@@ -177,14 +179,6 @@ def evaluate(
         else:
             scores = rsm.evaluate(first, chosen, region=read_region(region), **guessed)
             _score(scores, guessed, extras, out)
-
-
-def _planned_family(path: str, reading: Reading) -> Any:
-    """The first family that a run sheet remembers."""
-    with suppress(RSMError), quietly():
-        responses = rsm.Study.open(**reading.arguments(path)).measured
-        return next((each.family for each in responses if each.family), None)
-    return None
 
 
 def _score(scores: Any, guessed: dict[str, Any], extras: MoreScores, out: Saving) -> None:

@@ -54,6 +54,7 @@ def repeated(metavar: str, **settings: Any) -> Parameter:
 
 Count = Annotated[int, Parameter(converter=_whole, metavar="N")]
 MaybeCount = Annotated[int | None, Parameter(converter=_whole, metavar="N")]
+Centers = Annotated[Count, Parameter(help="Center runs, in all.")]
 Counts = Annotated[str | None, Parameter(metavar="N[,N...]")]
 Number = Annotated[float, Parameter(metavar="X")]
 MaybeNumber = Annotated[float | None, Parameter(metavar="X")]

@@ -9,7 +9,7 @@ from cyclopts import Parameter
 
 import rsm
 from rsm.cli.goals import Aims
-from rsm.cli.options import Common, File, Flag, Names, Seed, StudyFile, panel
+from rsm.cli.options import Common, FactorOptions, File, Flag, Names, Seed, StudyFile, panel
 from rsm.cli.printing import print_csv, print_json, say
 from rsm.cli.responses import Counting
 from rsm.cli.wording import worded
@@ -73,17 +73,18 @@ class NewSheet(Aims, Destination):
     standard_order: Flag = False
     """Do not randomize the run sheet."""
 
+    study: FactorOptions = FactorOptions()  # noqa: RUF009
     counting: Counting = Counting()  # noqa: RUF009
 
-    def deliver(self, generate: "Callable[..., rsm.Design]", *factors: Any, **options: Any) -> None:
-        """Make a design that needs no random numbers, and hand it over."""
-        seed = self.prepare()
-        self.hand_over(generate(*factors, **options), seed, searched=False)
+    def deliver(self, make: "Callable[..., rsm.Design]", **options: Any) -> None:
+        """Make a design that needs no random numbers, perhaps of a `mixture`, and hand it over."""
+        factors, seed = self.study.planned(mixture=options.pop("mixture", False)), self.prepare()
+        self.hand_over(make(factors, **options), seed, searched=False)
 
-    def search(self, generate: "Callable[..., rsm.Design]", *factors: Any, **options: Any) -> None:
+    def search(self, make: "Callable[..., rsm.Design]", **options: Any) -> None:
         """Make a design with the seed that also orders its runs, and hand it over."""
-        seed = self.prepare()
-        self.hand_over(generate(*factors, **options, rng=seed), seed, searched=True)
+        factors, seed = self.study.planned(), self.prepare()
+        self.hand_over(make(factors, **options, rng=seed), seed, searched=True)
 
     def responses(
         self, otherwise: Sequence[str] = (), more: Iterable[str] = ()
@@ -142,10 +143,11 @@ class LongerSheet(Destination):
     save: Flag = False
     """Add the runs to FILE itself."""
 
+    source: StudyFile = StudyFile()  # noqa: RUF009
+
     def extend(
         self,
         file: str,
-        source: StudyFile,
         add: "Callable[[rsm.Study, int], rsm.Design | rsm.Study]",
         *,
         searched: bool = False,
@@ -154,7 +156,7 @@ class LongerSheet(Destination):
         """Hand over the runs that `add` gives for a study and a seed, alone or in the study."""
         out = replace(self, output=self.output or (file if self.save else None))
         out.prepare(file)
-        study = changed(source.study(file))
+        study = changed(self.source.study(file))
         seed = study.next_seed if self.seed is None else self.seed
         if self.save and not self.output and study.sheet.design is None:
             raise RSMError(f"{file} is a plain table. Name its run sheet: -o runs.xlsx.")

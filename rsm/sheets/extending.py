@@ -69,7 +69,7 @@ def extend_sheet(
     source, path, seed = as_path(source), as_path(path, *SUFFIXES), as_seed(rng)
     if not overwrite:
         require_replaceable(path)
-    options = read_options(None, None, None, plan, worksheet, decimal, encoding)
+    options = read_options(plan=plan, worksheet=worksheet, decimal=decimal, encoding=encoding)
     old, _, sheet = parsed = parse_file(source, options)
     if old.plan is None:
         raise RSMError(

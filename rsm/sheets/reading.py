@@ -68,13 +68,5 @@ def read_sheet(
     2    90    NaN
     >>> folder.cleanup()
     """
-    return load(
-        path,
-        factors=factors,
-        responses=responses,
-        columns=columns,
-        plan=plan,
-        worksheet=worksheet,
-        decimal=decimal,
-        encoding=encoding,
-    ).sheet
+    form = {"plan": plan, "worksheet": worksheet, "decimal": decimal, "encoding": encoding}
+    return load(path, factors=factors, responses=responses, columns=columns, **form).sheet

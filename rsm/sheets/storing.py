@@ -1,17 +1,15 @@
 """Opening and saving the file that a study lives in."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from rsm.core.errors import DataWarning, RSMError, warn
-from rsm.core.factors.coding import FactorsLike
-from rsm.core.factors.kinds import Factor
 from rsm.core.notes import Note, option, quietly
 from rsm.core.sheet import Sheet
 from rsm.sheets.files import PathLike, as_path, refusal, replace_files
@@ -53,17 +51,7 @@ class Origin:
 
 @dataclass(frozen=True, eq=False)
 class Stored:
-    """All that a file holds.
-
-    Attributes
-    ----------
-    sheet : Sheet
-    study : dict
-        What `store` was given. It is empty for a plain table, and for a plan of version 1.
-    seeds : tuple of int
-        The seed of each randomization.
-    origin : Origin
-    """
+    """All that a file holds. `study` is empty for a plain table, and for a plan of version 1."""
 
     sheet: Sheet
     study: dict[str, Json]
@@ -71,25 +59,9 @@ class Stored:
     origin: Origin
 
 
-def load(
-    path: PathLike,
-    *,
-    factors: FactorsLike | Sequence[Factor | str] | None = None,
-    responses: str | Iterable[str] | None = None,
-    columns: str | Iterable[str] | None = None,
-    plan: PathLike | Literal[False] | None = None,
-    worksheet: str | None = None,
-    decimal: Literal[".", ","] | None = None,
-    encoding: str | None = None,
-    also_planned: bool = False,
-) -> Stored:
-    """Open a run sheet of any version, or any table. The options are those of `rsm.read_sheet`.
-
-    With `also_planned`, the `responses` come after those of the plan that still have a column.
-    """
-    path, origin = as_path(path), Origin()
-    options = read_options(factors, responses, columns, plan, worksheet, decimal, encoding)
-    options = replace(options, also_planned=also_planned)
+def load(path: PathLike, **given: Any) -> Stored:
+    """Open a run sheet of any version, or any table, with the arguments of `read_options`."""
+    path, origin, options = as_path(path), Origin(), read_options(**given)
     source, _, sheet = parse_file(path, options)
     origin.record(path, SeenFile(source.digest, options))
     if source.plan is None:

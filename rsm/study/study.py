@@ -177,19 +177,10 @@ class Study(StudyData, Printable):
         asked = () if responses is None else as_responses(responses)
         columns = (columns,) if isinstance(columns, str) else tuple(columns or ())
         names = [each.name for each in asked if each.is_entered]
+        form = {"plan": plan, "worksheet": worksheet, "decimal": decimal, "encoding": encoding}
+        read = partial(load, path, factors=factors, columns=columns, also_planned=True, **form)
         heard: list[Note] = []
         with listening(heard.append):
-            read = partial(
-                load,
-                path,
-                factors=factors,
-                columns=columns,
-                plan=plan,
-                worksheet=worksheet,
-                decimal=decimal,
-                encoding=encoding,
-                also_planned=True,
-            )
             stored = with_responses(read, names)
             study = cls.__new__(cls)
             vars(study).update(opened(stored, as_columns(factors), asked, columns, Path(path).name))

@@ -5,6 +5,7 @@ import io
 import re
 
 import numpy as np
+import openpyxl
 import pytest
 
 import rsm
@@ -75,6 +76,16 @@ def test_blocks_and_constraints(client, folder):
 def test_a_hard_factor_changes_only_between_whole_plots(client, folder):
     design = begun(client, folder, f0_role="hard").design
     assert design.natural.groupby(design.whole_plots)["a"].nunique().max() == 1
+    assert "Set up each whole plot afresh" in words(client.get("/study/Study.xlsx/print"))
+
+
+def test_a_guess_at_a_rate_gives_the_exposure(client, folder):
+    study = begun(client, folder, r0_kind="poisson", r0_now="2", r0_matters="1", model="linear")
+    counts = rsm.Response("y", family="poisson")
+    same = rsm.Study.plan(
+        study.design.factors, counts, model="linear", prior=rsm.Guess(2, 1), rng=0
+    )
+    assert study.responses == same.responses != (counts,)
 
 
 def test_a_simulator_gets_spread_runs_and_a_flexible_fit(client, folder):
@@ -199,6 +210,11 @@ def test_a_copy_comes_back_without_erasing_later_entries(client, blank, tmp_path
     table = rsm.Study.open(blank).table
     assert [*table["yield"][:3], table.time[1]] == [1, 2, 3, 31]
     assert "2 cells filled, 0 replaced" in words(client.get(f"{AT}/print"))
+    book = openpyxl.load_workbook(copy)
+    book["Runs"]["J1"], book["Runs"]["J3"] = "Remarks", "checked"
+    book.save(copy)
+    client.post(f"{AT}/bring-back", data={"file": (io.BytesIO(copy.read_bytes()), "copy.xlsx")})
+    assert rsm.Study.open(blank).table["Remarks"].dropna().to_dict() == {2: "checked"}
     rsm.Study(rsm.full_factorial(2), "yield").save(other := tmp_path / "other.xlsx")
     answer = client.post(
         f"{AT}/bring-back", data={"file": (io.BytesIO(other.read_bytes()), "o.xlsx")}

@@ -149,6 +149,16 @@ def test_a_paste_runs_on_past_the_page(page, blank, monkeypatch):
     assert rsm.Study.open(blank).table[["yield", "haze"]].to_numpy().tolist() == block.tolist()
 
 
+def test_pasted_headings_move_no_result(page, blank):
+    page.visit("run")
+    first = page.get_by_label("yield, run 1", exact=True)
+    first.evaluate(PASTE, "haze\tyield\n1\t2\n")
+    expect(page.locator("#alarm")).to_contain_text("Nothing was pasted")
+    first.evaluate(PASTE, "Yield (%)\thaze\r1\t2\r\r")
+    expect(page.locator("#saving")).to_have_text("All saved.")
+    assert rsm.Study.open(blank).table[["yield", "haze"]].dropna().T.to_dict("list") == {1: [1, 2]}
+
+
 def test_every_screen_is_labeled_fits_a_phone_and_keeps_text_as_text(page, folder, hill):
     name = "<img src=x onerror=alert(1)>" + "W" * 50
     design = rsm.central_composite({name: (30, 90), "temp": (150, 190)}, center=4)

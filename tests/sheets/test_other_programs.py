@@ -123,3 +123,10 @@ def test_design_expert(tmp_path, header, unit):
     assert (sheet.units.get("yield"), sheet.run_order.tolist()) == (unit, [1, 2])
     assert column_roles(sheet.table)["whole_plot"] == "Whole plot"
     assert sheet_of(tmp_path, text).responses == ("Yield (%)" if unit else "Yield",)
+
+
+@pytest.mark.parametrize(("texts", "are_levels"), [("1 2 3", True), ("150 170 190", False)])
+def test_digits_stored_as_text_are_levels_if_they_count_from_one(tmp_path, texts, are_levels):
+    pd.DataFrame({"x": texts.split() * 2, "y": range(6)}).to_excel(tmp_path / "t.xlsx", index=False)
+    cells = rsm.read_sheet(tmp_path / "t.xlsx").table["x"].tolist()
+    assert cells == [each if are_levels else int(each) for each in texts.split() * 2]

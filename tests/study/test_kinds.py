@@ -202,3 +202,46 @@ def test_next_runs_have_digits_that_can_be_set():
             settings = runs.natural.to_numpy()
             assert settings == pytest.approx(settings.round(4), abs=1e-9)
             assert study.design.region.without_edges().contains(runs.coded).all()
+
+
+def test_a_lost_run_is_not_made_with_a_later_round_but_its_result_still_counts(through_file):
+    study = rsm.Study(rsm.full_factorial(FACTORS, 3), "y", rng=1)
+    more = rsm.full_factorial(FACTORS)
+    assert len(study.record({"y": [1.0]}, [1]).extend(more).pending) == 8 + 4  # barely begun
+    later = through_file(study.record({"y": np.arange(8.0)}, range(2, 10)).extend(more))
+    assert sorted(later.pending.index) == [10, 11, 12, 13]
+    assert later.record({"y": [5.0]}, [1]).finished.sum() == 9
+
+
+@pytest.mark.parametrize(("cell", "high"), [("<0.05", 0.1), (0.0, 0.1), (0.0, None)])
+def test_an_impurity_that_never_shows_leaves_the_yield_its_answer(cell, high):
+    responses = [rsm.Response("y", goal="maximize"), rsm.Response("haze", high=high)]
+    study = rsm.Study(rsm.full_factorial(2, 3), responses, rng=1)
+    y = study.pending.eval("x1 - x2") + np.random.default_rng(0).normal(0, 0.01, 9)
+    study = study.record({"y": y, "haze": [cell] * 9})
+    analysis = study.analyze()
+    assert analysis.optimum.point.tolist() == [1, -1]
+    assert "no_variation" in [note.code for note in analysis.remarks]
+    with pytest.raises(rsm.RSMError, match="in every run"):  # no run is known to meet this one
+        study.change("haze", low=0.01).analyze()
+
+
+def test_a_covariate_may_be_blank_and_may_be_held():
+    damp = rsm.Continuous("damp", 0, 10, role="covariate")
+    design = rsm.full_factorial(1, 3, replicates=3).replace(measured=[damp])
+    study = rsm.Study(design, rsm.Response("y", goal="maximize"), rng=1)
+    read = np.arange(9.0)
+    y = study.pending["x1"] + read + np.random.default_rng(0).normal(0, 0.01, 9)
+    study = study.record({"y": y, "damp": np.where(read == 4, np.nan, read)})
+    best = study.change(hold={"damp": 7}).analyze().optimum
+    assert best.predictions.loc["y", "mean"] == pytest.approx(1 + 7, abs=0.05)
+
+
+def test_treatments_are_planned_in_complete_blocks():
+    design = rsm.Study.plan({"maker": list("ABCD")}, "y", blocks=3, rng=1).design
+    assert design.natural.groupby([design.blocks, "maker"]).size().unstack().stack().nunique() == 1
+
+
+def test_limits_on_passes_are_shares():
+    with pytest.raises(rsm.RSMError, match="shares"):
+        rsm.Response("good", family=rsm.family.Binomial(40), low=36)

@@ -15,7 +15,6 @@ from rsm.cli.options import (
     Constraints,
     Count,
     Counts,
-    FactorOptions,
     File,
     Flag,
     MaybeCount,
@@ -49,7 +48,6 @@ def plan_study(
     vary: Vary = (),
     equations: Equations = Equations(),
     guessing: Guessing = Guessing(),
-    study: FactorOptions = FactorOptions(),
     out: NewSheet = NewSheet(),
 ) -> None:
     """Begin a study: the recommended first round, with its goals and its budget.
@@ -80,7 +78,12 @@ def plan_study(
     options = given(model=model, prior=guessing.read(), constraints=constraint, progress=progress())
     options |= given(blocks=blocks, whole_plots=whole_plots)
     begun = rsm.Study.plan(
-        study.planned(), responses, hard_to_change=hard_to_change, rng=seed, **options, **choices
+        out.study.planned(),
+        responses,
+        hard_to_change=hard_to_change,
+        rng=seed,
+        **options,
+        **choices,
     )
     out.hand_over(begun.design, seed, searched=True, responses=begun.responses, choices=choices)
 
@@ -90,7 +93,6 @@ def optimal(
     runs: Count,
     augment: File = None,
     new_block: Flag = False,
-    study: FactorOptions = FactorOptions(),
     search: Search = Search(),
     out: NewSheet = NewSheet(),
 ) -> None:
@@ -111,14 +113,13 @@ def optimal(
         Put the runs that are added in a block of their own.
     """
     require_other_file(out.output, augment, search.candidates, search.units)
-    factors = study.planned()
+    factors = out.study.planned()
     seed, kept = out.prepare(), None
     if augment:
         earlier, kept = Matrix().opened(augment, Reading(), factors)
         kept = replace(kept, design=kept.design or earlier)
     responses: Sequence[rsm.Response] = [] if search.guessing == Guessing() else out.responses()
-    counted = next((each for each in responses if each.family), None)
-    options = search.options(factors, counted and counted.family)
+    options = search.options(factors, responses)
     design = rsm.optimal_design(
         factors, runs, rng=seed, **options, **given(augment=kept, new_block=new_block)
     )
@@ -141,7 +142,6 @@ def budget(
     constraint: Constraints = (),
     variance_ratio: VarianceRatio = None,
     effort: Effort = 1.0,
-    study: FactorOptions = FactorOptions(),
     out: NewSheet = NewSheet(),
 ) -> None:
     """The best design for a sum of money or of time, with any number of runs.
@@ -170,9 +170,7 @@ def budget(
         variance_ratio=variance_ratio,
         progress=progress(),
     )
-    out.search(
-        rsm.budget_design, study.planned(), budget, criterion=criterion, effort=effort, **options
-    )
+    out.search(rsm.budget_design, budget=budget, criterion=criterion, effort=effort, **options)
 
 
 def recommend(
@@ -184,7 +182,6 @@ def recommend(
     effect: Effect = 2.0,
     sigma: Sigma = 1.0,
     effort: Effort = 1.0,
-    study: FactorOptions = FactorOptions(),
     out: NewSheet = NewSheet(),
 ) -> None:
     """Rank the designs that fit a budget, and take the best.
@@ -203,7 +200,7 @@ def recommend(
     seed = out.prepare()
     options = given(model=model, max_runs=max_runs, constraints=constraint, effort=effort)
     options |= given(purpose=purpose, progress=progress())
-    advice = rsm.recommend(study.planned(), effect=effect, sigma=sigma, **options)
+    advice = rsm.recommend(out.study.planned(), effect=effect, sigma=sigma, **options)
     out.hand_over(advice.design, seed, searched=False, ranking=advice.table, reasons=advice.reasons)
     if not out.json:
         say(f"\n{described(advice)}")
@@ -222,7 +219,6 @@ def fewest_runs(
     plot_size: MaybeCount = None,
     variance_ratio: VarianceRatio = None,
     effort: Effort = 1.0,
-    study: FactorOptions = FactorOptions(),
     out: NewSheet = NewSheet(),
 ) -> None:
     """The smallest design that is likely to detect an effect.
@@ -245,7 +241,7 @@ def fewest_runs(
     test = {"effect": effect, "sigma": sigma, "power": power, "alpha": alpha}
     plots = given(hard_to_change=hard_to_change, plot_size=plot_size, variance_ratio=variance_ratio)
     options = given(model=model, max_runs=max_runs, constraints=constraint, effort=effort)
-    out.deliver(rsm.fewest_runs, study.planned(), progress=progress(), **test, **plots, **options)
+    out.deliver(rsm.fewest_runs, progress=progress(), **test, **plots, **options)
 
 
 def table(
@@ -254,7 +250,6 @@ def table(
     from_coded: Flag = False,
     blocks: Counts = None,
     model: Annotated[str | None, Parameter(metavar="MODEL")] = None,
-    study: FactorOptions = FactorOptions(),
     reading: Reading = Reading(),
     out: NewSheet = NewSheet(),
 ) -> None:
@@ -278,9 +273,9 @@ def table(
     """
     require_other_file(out.output, file)
     seed = out.prepare()
-    matrix = Matrix(**vars(study), coded=from_coded, response=(*out.response, *out.aims()))
+    matrix = Matrix(**vars(out.study), coded=from_coded, response=(*out.response, *out.aims()))
     design, made = matrix.opened(file, reading)
-    if not (study.factor or study.factors or matrix.response or made.design):
+    if not (out.study.factor or out.study.factors or matrix.response or made.design):
         from rsm.study.settings import require_no_results
 
         require_no_results(design)

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 import rsm
-from rsm.cli.options import Count, FactorOptions, Flag, MaybeCount, MaybeNumber, Number
+from rsm.cli.options import Count, Flag, MaybeCount, MaybeNumber, Number
 from rsm.cli.run_sheets import NewSheet
 from rsm.core.errors import RSMError
 
@@ -22,7 +22,6 @@ def blocks(
     blocks: MaybeCount = None,
     size: MaybeCount = None,
     variance_ratio: Ratio = None,
-    study: FactorOptions = FactorOptions(),
     out: NewSheet = NewSheet(),
 ) -> None:
     """Treatments in blocks: all in each, or as many as a block can hold.
@@ -40,30 +39,25 @@ def blocks(
     """
     options = {"blocks": blocks, "variance_ratio": variance_ratio}
     if size is not None:
-        out.search(rsm.incomplete_blocks, study.planned(), size=size, **options)
+        out.search(rsm.incomplete_blocks, size=size, **options)
     elif blocks is not None:
-        out.deliver(rsm.randomized_blocks, study.planned(), **options)
+        out.deliver(rsm.randomized_blocks, **options)
     else:
         raise RSMError("Give the number of --blocks, or the --size of each, or both.")
 
 
-def latin_square(*, study: FactorOptions = FactorOptions(), out: NewSheet = NewSheet()) -> None:
+def latin_square(*, out: NewSheet = NewSheet()) -> None:
     """Each treatment once in each row and each column, such as days and machines.
 
     For example:
 
       rsm design latin-square -f supplier=A,B,C,D
     """
-    out.search(rsm.latin_square, study.planned())
+    out.search(rsm.latin_square)
 
 
 def row_column(
-    *,
-    rows: Count,
-    columns: Count,
-    variance_ratio: Ratio = None,
-    study: FactorOptions = FactorOptions(),
-    out: NewSheet = NewSheet(),
+    *, rows: Count, columns: Count, variance_ratio: Ratio = None, out: NewSheet = NewSheet()
 ) -> None:
     """A treatment in each cell of any number of rows and columns.
 
@@ -72,7 +66,7 @@ def row_column(
       rsm design row-column -f supplier=A,B,C,D --rows 3 --columns 4
     """
     options = {"rows": rows, "columns": columns, "variance_ratio": variance_ratio}
-    out.search(rsm.row_column, study.planned(), **options)
+    out.search(rsm.row_column, **options)
 
 
 def crossover(
@@ -80,7 +74,6 @@ def crossover(
     subjects: MaybeCount = None,
     periods: MaybeCount = None,
     variance_ratio: Ratio = None,
-    study: FactorOptions = FactorOptions(),
     out: NewSheet = NewSheet(),
 ) -> None:
     """Treatments in turn for each subject, balanced for carryover.
@@ -97,7 +90,7 @@ def crossover(
         By default one for each treatment.
     """
     options = {"subjects": subjects, "periods": periods, "variance_ratio": variance_ratio}
-    out.search(rsm.crossover, study.planned(), **options)
+    out.search(rsm.crossover, **options)
 
 
 def fewest_replicates(
@@ -108,7 +101,6 @@ def fewest_replicates(
     alpha: Number = 0.05,
     adjust: Literal["tukey", "dunnett", "holm", "none"] = "tukey",
     blocked: Flag = False,
-    study: FactorOptions = FactorOptions(),
     out: NewSheet = NewSheet(),
 ) -> None:
     """As many replicates as are needed to show a difference between treatments.
@@ -133,14 +125,13 @@ def fewest_replicates(
         Make each replicate a block.
     """
     test = {"sigma": sigma, "power": power, "alpha": alpha, "adjust": adjust}
-    out.deliver(rsm.fewest_replicates, study.planned(), difference, blocked=blocked, **test)
+    out.deliver(rsm.fewest_replicates, difference=difference, blocked=blocked, **test)
 
 
 def crossed_array(
     *,
     inner: Annotated[str | None, Parameter(metavar="FILE")] = None,
     variance_ratio: MaybeNumber = None,
-    study: FactorOptions = FactorOptions(),
     out: NewSheet = NewSheet(),
 ) -> None:
     """Each run of the control factors at every corner of the noise factors.
@@ -161,10 +152,11 @@ def crossed_array(
     from rsm.cli.saving import require_other_file
 
     require_other_file(out.output, inner)
-    factors = study.planned()
+    factors = out.study.planned()
     noise = [replace(each, role="control") for each in factors if each.role == "noise"]
     others = [each for each in factors if each.role != "noise"]
     if not noise or not (others or inner):
         raise RSMError("Give control factors, and a noise factor such as -f damp=30:70:noise.")
     own = Matrix().opened(inner, Reading(), others)[0] if inner else rsm.recommend(others).design
-    out.deliver(rsm.crossed_array, own, rsm.full_factorial(noise), variance_ratio=variance_ratio)
+    crossed = rsm.crossed_array(own, rsm.full_factorial(noise), variance_ratio=variance_ratio)
+    out.hand_over(crossed, out.prepare(), searched=False)

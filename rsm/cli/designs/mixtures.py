@@ -6,18 +6,14 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import rsm
-from rsm.cli.options import Constraints, Count, FactorOptions, Flag, MaybeCount
+from rsm.cli.options import Constraints, Count, Flag, MaybeCount
 from rsm.cli.run_sheets import NewSheet
 
 Interior = Annotated[Flag, Parameter(help="Add blends inside the region, to check the fit with.")]
 
 
 def simplex_lattice(
-    *,
-    degree: Count = 2,
-    interior: Interior = False,
-    study: FactorOptions = FactorOptions(),
-    out: NewSheet = NewSheet(),
+    *, degree: Count = 2, interior: Interior = False, out: NewSheet = NewSheet()
 ) -> None:
     """Every blend whose shares are multiples of 1 / degree.
 
@@ -30,15 +26,11 @@ def simplex_lattice(
     degree
         That of the Scheffe model to fit.
     """
-    out.deliver(rsm.simplex_lattice, study.planned(mixture=True), degree=degree, interior=interior)
+    out.deliver(rsm.simplex_lattice, mixture=True, degree=degree, interior=interior)
 
 
 def simplex_centroid(
-    *,
-    degree: MaybeCount = None,
-    interior: Interior = False,
-    study: FactorOptions = FactorOptions(),
-    out: NewSheet = NewSheet(),
+    *, degree: MaybeCount = None, interior: Interior = False, out: NewSheet = NewSheet()
 ) -> None:
     """Each component alone, and the equal blends of two, three and more.
 
@@ -51,7 +43,7 @@ def simplex_centroid(
     degree
         The most components in a blend, besides the centroid. By default all.
     """
-    out.deliver(rsm.simplex_centroid, study.planned(mixture=True), degree=degree, interior=interior)
+    out.deliver(rsm.simplex_centroid, mixture=True, degree=degree, interior=interior)
 
 
 def extreme_vertices(
@@ -59,7 +51,6 @@ def extreme_vertices(
     degree: Count = 2,
     constraint: Constraints = (),
     interior: Interior = False,
-    study: FactorOptions = FactorOptions(),
     out: NewSheet = NewSheet(),
 ) -> None:
     """The corners of a bounded mixture, and centroids between them.
@@ -75,9 +66,5 @@ def extreme_vertices(
         1 gives the corners and their centroid, 2 adds the edges, 3 the faces.
     """
     out.deliver(
-        rsm.extreme_vertices,
-        study.planned(mixture=True),
-        degree=degree,
-        constraints=constraint,
-        interior=interior,
+        rsm.extreme_vertices, mixture=True, degree=degree, constraints=constraint, interior=interior
     )

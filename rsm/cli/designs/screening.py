@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import rsm
-from rsm.cli.options import Count, Counts, FactorOptions, MaybeCount, repeated
+from rsm.cli.options import Centers, Count, Counts, MaybeCount, repeated
 from rsm.cli.run_sheets import NewSheet
 from rsm.cli.syntax import counts
 
@@ -14,10 +14,9 @@ from rsm.cli.syntax import counts
 def full_factorial(
     *,
     levels: Counts = "2",
-    center: Count = 0,
+    center: Centers = 0,
     replicates: Count = 1,
     blocks: MaybeCount = None,
-    study: FactorOptions = FactorOptions(),
     out: NewSheet = NewSheet(),
 ) -> None:
     """Every combination of the factors' levels.
@@ -30,8 +29,6 @@ def full_factorial(
     ----------
     levels
         How many levels a range takes: one count for all, or one for each factor.
-    center
-        Center runs, in all.
     replicates
         How many times each combination is run.
     blocks
@@ -39,7 +36,6 @@ def full_factorial(
     """
     out.deliver(
         rsm.full_factorial,
-        study.planned(),
         levels=counts("--levels", levels),
         center=center,
         replicates=replicates,
@@ -52,9 +48,8 @@ def fractional_factorial(
     runs: MaybeCount = None,
     resolution: MaybeCount = None,
     generator: Annotated[tuple[str, ...], repeated("TEXT", alias="--generators")] = (),
-    center: Count = 0,
+    center: Centers = 0,
     blocks: MaybeCount = None,
-    study: FactorOptions = FactorOptions(),
     out: NewSheet = NewSheet(),
 ) -> None:
     """A fraction of the two-level factorial.
@@ -72,14 +67,11 @@ def fractional_factorial(
         Gives the smallest fraction with at least this resolution.
     generator
         Such as D=ABC, by letter or by factor name.
-    center
-        Center runs, in all.
     blocks
         A power of two.
     """
     out.deliver(
         rsm.fractional_factorial,
-        study.planned(),
         runs=runs,
         resolution=resolution,
         generators=generator or None,
@@ -89,11 +81,7 @@ def fractional_factorial(
 
 
 def plackett_burman(
-    *,
-    runs: MaybeCount = None,
-    center: Count = 0,
-    study: FactorOptions = FactorOptions(),
-    out: NewSheet = NewSheet(),
+    *, runs: MaybeCount = None, center: Centers = 0, out: NewSheet = NewSheet()
 ) -> None:
     """Main effects at two levels, in a multiple of four runs.
 
@@ -105,10 +93,8 @@ def plackett_burman(
     ----------
     runs
         By default the first multiple of 4 above the number of factors.
-    center
-        Center runs to add.
     """
-    out.deliver(rsm.plackett_burman, study.planned(), runs=runs, center=center)
+    out.deliver(rsm.plackett_burman, runs=runs, center=center)
 
 
 def definitive_screening(
@@ -116,7 +102,6 @@ def definitive_screening(
     extra_runs: Count = 0,
     center: MaybeCount = None,
     blocks: MaybeCount = None,
-    study: FactorOptions = FactorOptions(),
     out: NewSheet = NewSheet(),
 ) -> None:
     """Three levels in about 2k + 1 runs, with clear main effects.
@@ -134,20 +119,13 @@ def definitive_screening(
     blocks
         At most as many as there are factors.
     """
-    out.deliver(
-        rsm.definitive_screening,
-        study.planned(),
-        extra_runs=extra_runs,
-        center=center,
-        blocks=blocks,
-    )
+    out.deliver(rsm.definitive_screening, extra_runs=extra_runs, center=center, blocks=blocks)
 
 
 def taguchi(
     *,
     levels: Counts = "2",
     array: Annotated[str | None, Parameter(metavar="NAME")] = None,
-    study: FactorOptions = FactorOptions(),
     out: NewSheet = NewSheet(),
 ) -> None:
     """The smallest of Taguchi's arrays that holds the factors.
@@ -163,14 +141,14 @@ def taguchi(
     array
         An array to use instead, such as L18.
     """
-    out.deliver(rsm.taguchi, study.planned(), levels=counts("--levels", levels), array=array)
+    out.deliver(rsm.taguchi, levels=counts("--levels", levels), array=array)
 
 
-def simplex(*, study: FactorOptions = FactorOptions(), out: NewSheet = NewSheet()) -> None:
+def simplex(*, out: NewSheet = NewSheet()) -> None:
     """The first-order design in k + 1 runs.
 
     For example:
 
       rsm design simplex -f time=80:90 -f temp=170:180
     """
-    out.deliver(rsm.simplex_design, study.planned())
+    out.deliver(rsm.simplex_design)

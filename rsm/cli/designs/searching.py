@@ -2,6 +2,7 @@
 # ruff: noqa: RUF009
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -96,7 +97,7 @@ class Search:
     equations: Equations = Equations()
     guessing: Guessing = Guessing()
 
-    def options(self, factors: Any, family: Any) -> dict[str, Any]:
+    def options(self, factors: Any, responses: "Sequence[rsm.Response]") -> dict[str, Any]:
         """The arguments of `rsm.optimal_design`. A family counts where there is a guess for it."""
         prior, hard = self.guessing.read(), _by_grouping(self.hard_to_change, factors)
         ratios = {
@@ -107,7 +108,7 @@ class Search:
         candidates = self.candidates and rsm.read_sheet(self.candidates, factors=factors).table
         return given(
             model=self.equations.model(self.model),
-            family=None if prior is None else family,
+            family=None if prior is None else next((r.family for r in responses if r.family), None),
             prior=prior,
             subplots=counts("--subplots", self.subplots),
             strips=counts("--strips", self.strips),

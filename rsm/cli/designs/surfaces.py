@@ -8,10 +8,10 @@ from cyclopts import Parameter
 import rsm
 from rsm.cli.options import (
     Alpha,
+    Centers,
     Constraints,
     Count,
     Counts,
-    FactorOptions,
     Flag,
     MaybeCount,
     Region,
@@ -32,7 +32,6 @@ def central_composite(
     cube: Literal["full"] | None = None,
     blocks: MaybeCount = None,
     inscribed: Inscribed = False,
-    study: FactorOptions = FactorOptions(),
     out: NewSheet = NewSheet(),
 ) -> None:
     """A two-level cube, two axial runs for each factor, and center runs.
@@ -53,7 +52,6 @@ def central_composite(
     """
     out.deliver(
         rsm.central_composite,
-        study.planned(),
         alpha=number_or_keyword(alpha),
         center=counts("--center", center),
         cube=cube,
@@ -63,11 +61,7 @@ def central_composite(
 
 
 def box_behnken(
-    *,
-    center: MaybeCount = None,
-    blocks: MaybeCount = None,
-    study: FactorOptions = FactorOptions(),
-    out: NewSheet = NewSheet(),
+    *, center: MaybeCount = None, blocks: MaybeCount = None, out: NewSheet = NewSheet()
 ) -> None:
     """Three levels, with no run at a corner.
 
@@ -82,15 +76,14 @@ def box_behnken(
     blocks
         The number of orthogonal blocks.
     """
-    out.deliver(rsm.box_behnken, study.planned(), center=center, blocks=blocks)
+    out.deliver(rsm.box_behnken, center=center, blocks=blocks)
 
 
 def small_composite(
     *,
     alpha: Alpha = "spherical",
-    center: Count = 3,
+    center: Centers = 3,
     inscribed: Inscribed = False,
-    study: FactorOptions = FactorOptions(),
     out: NewSheet = NewSheet(),
 ) -> None:
     """A composite design with as small a cube as a quadratic allows.
@@ -98,36 +91,20 @@ def small_composite(
     For example:
 
       rsm design small-composite -k 4
-
-    Parameters
-    ----------
-    center
-        Center runs.
     """
     out.deliver(
-        rsm.small_composite,
-        study.planned(),
-        alpha=number_or_keyword(alpha),
-        center=center,
-        inscribed=inscribed,
+        rsm.small_composite, alpha=number_or_keyword(alpha), center=center, inscribed=inscribed
     )
 
 
-def doehlert(
-    *, center: Count = 3, study: FactorOptions = FactorOptions(), out: NewSheet = NewSheet()
-) -> None:
+def doehlert(*, center: Centers = 3, out: NewSheet = NewSheet()) -> None:
     """Evenly spaced runs on a sphere, and center runs.
 
     The last factor takes the fewest levels. For example:
 
       rsm design doehlert -f time=80:90 -f temp=170:180
-
-    Parameters
-    ----------
-    center
-        Center runs.
     """
-    out.deliver(rsm.doehlert, study.planned(), center=center)
+    out.deliver(rsm.doehlert, center=center)
 
 
 def space_filling(
@@ -136,7 +113,6 @@ def space_filling(
     method: Annotated[str | None, Parameter(metavar="NAME")] = None,
     region: Region = None,
     constraint: Constraints = (),
-    study: FactorOptions = FactorOptions(),
     out: NewSheet = NewSheet(),
 ) -> None:
     """Runs spread evenly over the region, for no particular model.
@@ -154,7 +130,6 @@ def space_filling(
     """
     out.search(
         rsm.space_filling,
-        study.planned(),
         runs=runs,
         method=method and keyword(method),
         region=read_region(region),

@@ -21,7 +21,10 @@ from rsm.sheets.tables.header import SEARCHED_ROWS, rate_rows
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """How to read a file: the options of `rsm.read_sheet`, once they are checked."""
+    """How to read a file: the options of `rsm.read_sheet`, once they are checked.
+
+    With `also_planned`, the `responses` come after those of the plan that still have a column.
+    """
 
     factors: Mapping[str, Factor | None] = field(default_factory=dict)
     responses: tuple[str, ...] = ()
@@ -40,22 +43,19 @@ class ReadOptions:
 
 
 def read_options(
-    factors: FactorsLike | Sequence[Factor | str] | None,
-    responses: str | Iterable[str] | None,
-    columns: str | Iterable[str] | None,
-    plan: PathLike | Literal[False] | None,
-    worksheet: str | None,
-    decimal: str | None,
-    encoding: str | None,
+    factors: FactorsLike | Sequence[Factor | str] | None = None,
+    responses: str | Iterable[str] | None = None,
+    columns: str | Iterable[str] | None = None,
+    plan: PathLike | Literal[False] | None = None,
+    **others: Any,
 ) -> ReadOptions:
     """Check the options of reading."""
-    if decimal is not None:
-        require_choice("decimal mark", decimal, (".", ","))
+    if others.get("decimal") is not None:
+        require_choice("decimal mark", others["decimal"], (".", ","))
     names = _factors_by_name(factors), as_names(responses), as_names(columns)
     if plan is False:
-        return ReadOptions(*names, False, worksheet, decimal, encoding)
-    held = as_path(plan).absolute() if plan else None
-    return ReadOptions(*names, held, worksheet, decimal, encoding)
+        return ReadOptions(*names, False, **others)
+    return ReadOptions(*names, as_path(plan).absolute() if plan else None, **others)
 
 
 def _factors_by_name(factors: Any) -> dict[str, Factor | None]:
