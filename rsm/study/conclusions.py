@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 import rsm
-from rsm.core.display import number
+from rsm.core.display import number, writer_within
 from rsm.core.errors import RSMError, listing
 from rsm.core.factors.kinds import Categorical
 from rsm.core.notes import joined, quietly
@@ -160,11 +160,9 @@ def confirmed(confirmation: Confirmation) -> Conclusion:
 
 def _predicted(row: pd.Series) -> str:
     """A row of predictions, to the digits that its interval warrants."""
-    width = row.get("upper", math.nan) - row.get("lower", math.nan)
-    text = row.map(number)
-    if 1e-6 * abs(row["mean"]) < width < 1e9 and width > 1e-6:
-        text = row.map(f"{{:z.{max(0, 2 - math.ceil(math.log10(width / 3)))}f}}".format)
-    if math.isnan(width):
+    low, high = row.get("lower", math.nan), row.get("upper", math.nan)
+    text = row.map(writer_within(low, high))
+    if math.isnan(high - low):
         return str(text["mean"])
     run = f"; one new run {text['pred_lower']} to {text['pred_upper']}"
     run *= not math.isnan(row["pred_lower"])

@@ -178,19 +178,27 @@ def _without_terms(brief: Brief, model: object, progress: Progress) -> Candidate
     options: dict[str, Any] = {"constraints": brief.constraints, "rng": brief.rng}
     budget = brief.max_runs or math.inf
     most = math.ceil(_FIRST_SHARE * budget) if brief.max_runs else math.inf
-    measured = [r for r in brief.responses if r.is_entered]
-    # An equation's few best settings would leave the model of another response undetermined.
-    alone = brief.model or all(each.model == model for each in measured)
-    if isinstance(model, Nonlinear) and model.guess and alone:
+    others = [r.model for r in brief.responses if r.is_entered and r.model != model]
+    others = [] if brief.model else others
+    if (
+        isinstance(model, Nonlinear)
+        and model.guess
+        and all(isinstance(m, str | None) for m in others)
+    ):
         from rsm.core.models.curve import ModelCurve
 
         size = len(ModelCurve.of(model, settable).names)
-        runs = brief.runs or int(min(max(min(_RUNS_PER_PARAMETER * size, most), size + 3), budget))
-        # The best runs for a guess have no more settings than parameters, so could not refute it.
-        center = min(2, max(runs - size - 1, 0))
-        design = rsm.optimal_design(
-            settable, runs, model, center=center, progress=progress, **options
-        )
+        terms: Any = next(filter(None, others), "quadratic")
+        more = len(as_model(terms, settable)) * bool(others)
+        usual = max(min(_RUNS_PER_PARAMETER * size + more, most), size + more + 3)
+        search: Any = partial(rsm.optimal_design, settable, progress=progress, **options)
+        runs = brief.runs or int(min(usual, budget))
+        # The best runs for a guess have no more settings than parameters, so could not refute it,
+        # nor fit the polynomial of another response.
+        if others:
+            design = search(runs, terms, "I", augment=search(size, model).natural).replace(notes=())
+        else:
+            design = search(runs, model, center=min(2, max(runs - size - 1, 0)))
         why = "It best estimates the parameters, if the guess is near the truth."
     else:
         runs = brief.runs or int(min(_RUNS_PER_FACTOR * len(settable), most))

@@ -134,9 +134,9 @@ class Study(StudyData, Printable):
         `max_runs` is the budget for the whole study, so the design leaves room for later runs
         where it can. It may instead be an optimal one where there are `blocks`, factors that are
         `hard_to_change`, a `prior` for the first response with a family, or an equation with a
-        guess. An equation with none or beside other models, or a Gaussian process, gets runs that
-        are spread evenly. With a `Guess` of what matters, a family that states no trials or
-        exposure is given enough. The other arguments are those of `Study` and `rsm.optimal_design`.
+        guess. An equation with none, or a Gaussian process, gets runs that are spread evenly. With
+        a `Guess` of what matters, a family that states no trials or exposure is given enough.
+        The other arguments are those of `Study` and of `rsm.optimal_design`.
         """
         from rsm.study.planning import Brief, shortlist, with_parts
 
