@@ -57,8 +57,8 @@ def conversion(r):
 
 
 def with_a_censored_impurity(r, rng):
-    haze = (r.temp - 40) / 40 + rng.normal(0, 0.02, len(r))
-    cells = [round(each, 3) if each > 0.2 else "<0.2" for each in haze]
+    haze = 0.12 + (r.temp - 40) / 50 + rng.normal(0, 0.02, len(r))
+    cells = [round(each, 3) if each > 0.12 else "<0.12" for each in haze]
     return {"y": conversion(r) + rng.normal(0, 0.5, len(r)), "haze": cells}
 
 
