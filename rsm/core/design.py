@@ -280,9 +280,9 @@ def warn_if_negative(factors: Iterable[Factor], least: ArrayLike, remedy: str) -
 
 def _read_runs(coded: ArrayLike, factors: FactorsLike | None) -> tuple[Floats, Factors]:
     try:
-        runs = np.asarray(
-            as_cells(coded) if isinstance(coded, np.ndarray) else coded, dtype=float, order="C"
-        )
+        cells = coded.to_numpy() if hasattr(coded, "to_numpy") else coded  # sooner than asarray
+        cells = as_cells(cells) if isinstance(cells, np.ndarray) else cells
+        runs = np.asarray(cells, dtype=float, order="C")
     except (TypeError, ValueError):
         raise RSMError(
             "A design is a matrix of coded numbers, a row per run. For a table in natural units, "

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from rsm.core.arrays import Floats
-from rsm.core.columns import PointsLike, TableLike, column, is_table, numbers
+from rsm.core.columns import PointsLike, TableLike, column, is_table, numbers, text_index
 from rsm.core.display import Printable, counted, writer_within
 from rsm.core.errors import RSMError, require_count, require_probability, unknown
 from rsm.core.notes import Note, call, joined, option
@@ -219,7 +219,7 @@ def confirm(
                 f"{surface.scale_name}."
             )
             notes.append(Note(text, code="median", responses=[name]))
-    table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("response")
+    table = pd.DataFrame([*rows.values()], text_index([*rows], "response"))
     notes += [note for note in space.notes if note.code == "covariates_held"]
     if space.in_use:
         text = "The runs are taken to be in use, where factors vary. If noise was set, give it in "

@@ -121,6 +121,8 @@ class Space:
     @cached_property
     def idle(self) -> Bools:
         """The factors that are not held, and that no model or constraint involves."""
+        if self._as_shared[0] and self.surfaces[0].used.all():
+            return np.zeros(len(self.factors), dtype=bool)
         used = self.region.tied | (self.region.low == self.region.high)
         for surface, (columns, _, _) in zip(self.surfaces, self._codings, strict=True):
             used[columns] |= surface.used

@@ -99,7 +99,8 @@ class Polynomial:
             rows = self.model.gradient(coded)
             return rows @ self.coefficients, rows @ self.root
         doubled = 2 * lifted(coded).T
-        loadings = np.tensordot(doubled, self.root_form, 1)
+        size = len(self.form)
+        loadings = (doubled @ self.root_form.reshape(size, -1)).reshape(len(coded), size, -1)
         return doubled @ self.form[:, :-1], loadings[:, :-1]
 
 
