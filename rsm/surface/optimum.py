@@ -35,6 +35,7 @@ from rsm.surface.space import Settings, Space, shared_space
 from rsm.surface.specifications import Specifications, few_blocks
 
 _NEAR_BEST, _NEARLY_TIED, _DISTINCT, _MAX_ALTERNATIVES = 0.8, 0.95, 0.5, 5
+_THINNED = 10  # a pool that only sets the scales of margins
 _ON_TARGET = 1e-3  # of the response's standard deviation over the region
 _TARGET_LUCK = 0.5  # standard errors: a met target is moved only by more, which would cost 3 points
 
@@ -325,10 +326,12 @@ def optimize(
         kept = replace(kept, optimism=_optimism(objective, points[0], kept, level))
         if kept.probability(points[:1]) < level:
 
-            def solve(for_runs: Function, safe: Floats) -> Floats:
+            def solve(for_runs: Function, safe: Floats, earlier: Floats | None) -> Floats:
                 if objective.only_limits:
                     return safe
-                return Objective(space, scored, np.vstack([safe, pool]), for_runs).best()
+                # Margins that have moved a little move each optimum a little.
+                some = pool if earlier is None else pool[::_THINNED]
+                return Objective(space, scored, np.vstack([safe, some]), for_runs).best(earlier)
 
             starts, later = np.vstack([points, pool]), part(progress, 0.3, 1)
             points, kept = with_margin(solve, kept, level, objective.limits, starts, later, 1)

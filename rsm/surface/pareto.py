@@ -284,7 +284,7 @@ def front_around(
         kept = specifications = replace(specifications, optimism=bias)
         if level is not None and specifications.probability(front).min() < level:
 
-            def solve(for_runs: Function, safe: Floats) -> Floats:
+            def solve(for_runs: Function, safe: Floats, _earlier: Floats | None) -> Floats:
                 return _TradeOff(space, ordered, m, np.vstack([safe, pool]), for_runs).spanned(
                     points, None
                 )

@@ -109,6 +109,11 @@ class Space:
         )
         return replace(self, _modeled=tuple(own), held=held)
 
+    def coarser(self, most_nodes: int) -> "Space":
+        """The space with fewer nodes to stand for what varies in use."""
+        new: dict[object, Surface] = {each: each.coarser(most_nodes) for each in self.in_use}
+        return replace(self, _modeled=tuple(new.get(each, each) for each in self._modeled))
+
     @cached_property
     def fitted(self) -> dict[Surface, list[int]]:
         """The positions of the responses that are a fit's mean, for each such surface."""

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import combinations
 
@@ -13,6 +13,7 @@ from rsm.core.arrays import Floats, Ints, chunks
 from rsm.core.errors import RSMError, listing
 from rsm.core.factors.coding import Factors
 from rsm.core.notes import Note
+from rsm.core.regions.climbing import scattered
 from rsm.fitting.prediction.distribution import Prediction, Side
 from rsm.fitting.prediction.in_use import InUse, InUsePrediction
 from rsm.fitting.prediction.surface import BlockLabel, Surface
@@ -20,6 +21,8 @@ from rsm.surface.goals import Goal
 from rsm.surface.space import Space
 
 _ROUGHER, _NODE_CELLS = 16, 256
+_FEWER_NODES, _PROBED = (32, 128), 10  # every tenth point of a pool
+_SAME_TAIL = 0.003  # less than all of the nodes err by
 _ROUNDED = 5  # normal deviates from the level, past which the chance has few digits left
 
 
@@ -86,6 +89,22 @@ class Specifications:
         """The labels of the fits' blocks, if a new one is asked for and they are too few to say."""
         return few_blocks(self.surfaces) if self.blocks == (None,) else ()
 
+    @cached_property
+    def quick(self) -> "Specifications":
+        """What guides a search: in use, the same on as few nodes as give nearly the same tails."""
+        varying = [each for each in self.surfaces if isinstance(each, InUse)]
+        if not varying or len(varying[0].variation.nodes.weights) <= 2 * _FEWER_NODES[0]:
+            return self
+        region = self.space.searched
+        probes = scattered(region, np.random.default_rng(0))[::_PROBED]
+        tails = self.tails(probes)
+        for count in _FEWER_NODES:
+            coarse = replace(self, space=self.space.coarser(count))
+            if np.abs(coarse.tails(probes) - tails).max() <= _SAME_TAIL:
+                vars(coarse)["quick"] = coarse
+                return coarse
+        return self
+
     def _predictions(self, coded: Floats) -> list[list[Prediction]]:
         """The predictions in each block, for each response."""
         return [
@@ -122,7 +141,7 @@ class Specifications:
         risks = np.broadcast_to(risks, self.limits.shape)
         rooms = [
             runs[j].run_room(self.limits[row, j], _SIDES[row], risks[row, j]) / self._scatter[j]
-            for runs in self._predictions(coded)
+            for runs in self.quick._predictions(coded)
             for row, j in self._finite
         ]
         return np.reshape(rooms, (len(rooms), len(coded))).T
@@ -182,7 +201,7 @@ class Specifications:
     def probability(self, coded: Floats, rough: bool = False) -> Floats:
         """The chance of meeting every limit at (n, k) points. A `rough` one guides a search."""
         if self._factor is None:
-            return self.if_independent(coded)
+            return (self.quick if rough else self).if_independent(coded)
         return np.min(
             [self._joined(below, above, rough) for below, above in self.tails(coded)], axis=0
         )
@@ -190,7 +209,7 @@ class Specifications:
     @property
     def has_rough(self) -> bool:
         """Whether a rough `probability` differs from the full one."""
-        return self._factor is not None and len(self.positions) > 2
+        return self.quick is not self or (self._factor is not None and len(self.positions) > 2)
 
     @cached_property
     def _factor(self) -> Floats | None:

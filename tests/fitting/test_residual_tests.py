@@ -27,6 +27,13 @@ def test_the_large_sample_durbin_watson_meets_the_exact_one(monkeypatch):
     assert_allclose(residual_tests.durbin_watson(solution, order), exact, rtol=1e-3)
 
 
+def test_durbin_watson_is_the_same_in_pieces(monkeypatch):
+    solution, order = solve(line(1000)), np.random.default_rng(2).permutation(1000)
+    whole = residual_tests.durbin_watson(solution, order)
+    monkeypatch.setattr("rsm.core.arrays._CHUNK_CELLS", 1)
+    assert_allclose(residual_tests.durbin_watson(solution, order), whole, rtol=1e-10)
+
+
 def test_serial_tests_follow_the_order_and_not_the_rows():
     columns, order = line(30), np.random.default_rng(1).permutation(30)
     plain, shuffled = (solve(columns), np.arange(30)), (solve(columns[order]), order)

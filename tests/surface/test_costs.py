@@ -57,3 +57,10 @@ def test_a_cost_may_depend_on_a_level(fitted):
 def test_bad_costs_are_refused(fit, text):
     with pytest.raises(rsm.RSMError):
         rsm.optimize(rsm.Maximize(fit), rsm.Minimize(text))
+
+
+def test_a_dearer_optimum_is_not_nearly_as_good(fitted):
+    fit = fitted(lambda a, b: a**2, noise=0.001)
+    goals = rsm.Minimize("100 + x1 + 10 * x2^2"), rsm.Within(fit, low=0.81)
+    best = rsm.optimize(*goals, probability=None)
+    assert best.point["x1"] == pytest.approx(-1) and best.alternatives.empty

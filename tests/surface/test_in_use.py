@@ -149,3 +149,15 @@ def test_a_rate_is_averaged_as_a_rate():
 def test_bad_variation_is_refused(fit, vary):
     with pytest.raises(rsm.RSMError):
         rsm.optimize(rsm.Maximize(fit), vary=vary)
+
+
+@pytest.mark.parametrize(("size", "fewer"), [(0.01, True), (0.5, False)])
+def test_a_search_on_fewer_nodes_keeps_the_chance_that_was_asked_for(fitted, size, fewer):
+    design = rsm.full_factorial(3, 3, center=200)
+    fit = fitted(lambda a, b, c: 10 + a + b + c, design, "linear", noise=0.05)
+    vary = dict.fromkeys(design.factors.names, size)
+    best = rsm.optimize(rsm.Maximize(fit), rsm.Within(fit, high=10), vary=vary)
+    assert (best._kept.quick is not best._kept) == fewer
+    # With so many runs the fit is nearly known, and a new run is normal about it.
+    room = 10 - best.evaluate(best.coded[None])[0, 0]
+    assert stats.norm.cdf(room / np.sqrt(0.05**2 + 3 * size**2)) == pytest.approx(0.9, abs=0.01)

@@ -27,6 +27,7 @@ from rsm.fitting.prediction.variation import (
 )
 
 _HALVINGS = 9  # and then a chord, which leaves about a millionth of the spread
+_PROBES, _SAME_MEAN = 50, 0.003  # the latter in standard errors
 _SATURATED = 7.0  # normal deviates, past which a chance has no digits left
 
 
@@ -130,7 +131,21 @@ class InUse(Surface):
             smooth = [j for j, each in variation.scatters.items() if each.shares is None]
             if polynomial.model.powers[:, smooth].sum(axis=1).max() <= 2:
                 return variation.few_nodes
-        return variation.nodes
+        few, many = (
+            self._mean_over(self.probes, n) for n in (variation.few_nodes, variation.nodes)
+        )
+        agree = (few - many) ** 2 <= _SAME_MEAN**2 * self.base.variance(self.probes)
+        return variation.few_nodes if agree.all() else variation.nodes
+
+    @property
+    def probes(self) -> Floats:
+        """Some of the runs, at which to see whether fewer nodes would do."""
+        runs = self.observations.coded
+        return runs[:: 1 + len(runs) // _PROBES]
+
+    def coarser(self, most_nodes: int) -> InUse:
+        """The same with fewer nodes."""
+        return InUse(self.base, replace(self.variation, most_nodes=most_nodes))
 
     def at_nodes(self, coded: Floats, nodes: Nodes) -> Floats:
         """The (n, N) fitted means of the `base`."""
@@ -141,19 +156,21 @@ class InUse(Surface):
         return means
 
     def mean(self, coded: Floats) -> Floats:
-        means, weights = self.at_nodes(coded, self._for_mean), self._for_mean.weights
+        return self._mean_over(coded, self._for_mean)
+
+    def _mean_over(self, coded: Floats, nodes: Nodes) -> Floats:
+        means = self.at_nodes(coded, nodes)
         if self._averages_original:
-            return self.transformed(self.original(means) @ weights)
-        return means @ weights
+            return self.transformed(self.original(means) @ nodes.weights)
+        return means @ nodes.weights
 
     def loadings(self, coded: Floats) -> Floats:
         nodes, found = self._for_mean, []
         weights = np.broadcast_to(nodes.weights, (len(coded), len(nodes.weights)))
         if self.transform is not None and self._averages_original:
-            slope = self.transform.inverse_slope
-            weights = (
-                weights * slope(self.at_nodes(coded, nodes)) / slope(self.mean(coded))[:, None]
-            )
+            slope, means = self.transform.inverse_slope, self.at_nodes(coded, nodes)
+            mean = self.transformed(self.original(means) @ nodes.weights)
+            weights = weights * slope(means) / slope(mean)[:, None]
         for rows in chunks(max(len(coded), 1), 100 * len(nodes.weights)):
             each = self.base.loadings(self.variation.moved(coded[rows], nodes))
             found.append(

@@ -147,6 +147,7 @@ class Variation:
 
     factors: Factors
     scatters: Mapping[int, FactorVariation]
+    most_nodes: int = max(_NODES)
 
     @cached_property
     def replaced(self) -> Bools:
@@ -164,7 +165,7 @@ class Variation:
     def nodes(self) -> Nodes:
         """Enough nodes for the shape of a response's distribution."""
         smooth = sum(each.shares is None for each in self.scatters.values())
-        return self._nodes(max(_NODES[min(smooth, 3)], 4 * smooth))
+        return self._nodes(max(min(_NODES[min(smooth, 3)], self.most_nodes), 4 * smooth))
 
     @cached_property
     def few_nodes(self) -> Nodes:

@@ -7,7 +7,7 @@ import numpy as np
 from rsm.core.arrays import Bools, Floats
 from rsm.core.errors import RSMError
 from rsm.core.regions.barrier import BarrierProblem, Function, climb
-from rsm.core.regions.climbing import climbers, level_and_spread, peaks, ranked, search
+from rsm.core.regions.climbing import climbers, distinct, level_and_spread, peaks, ranked, search
 from rsm.surface.goals import Goal, Within
 from rsm.surface.robustness import TransmittedVariation
 from rsm.surface.search.dials import best_on_dials, is_convex
@@ -20,6 +20,7 @@ TIE_BREAK = 1e-6
 """The most that room adds to a score, in ranking settings."""
 
 _LEAST_SPREAD = 1e-3  # of a response's own, so that an exact fit has a finite Cpk
+_ONE_BASIN = 0.1  # coded units: nearer starts lead to one optimum
 _MANY_FACTORS, _CLIMBERS_ON_ONE_PEAK = 10, 1
 
 
@@ -183,21 +184,24 @@ class Objective:
         concave = self.direction.any() and np.linalg.eigvalsh(bends)[-1] <= 1e-12
         return bool(concave and is_convex(region))
 
-    def optima(self) -> Floats:
-        """The distinct local optima, best first. Of those that tie, the first has the most room."""
+    def optima(self, starts: Floats | None = None) -> Floats:
+        """The distinct local optima, best first. Of those that tie, the first has the most room.
+
+        They are sought all over the pool, unless there are `starts` near them.
+        """
         region = self.space.searched
         # Each further goal can split the region into more basins.
         count = climbers(region) * min(1 + len(self.direction), 6) // 2
         count = _CLIMBERS_ON_ONE_PEAK if self._has_one_peak else count
-        points = search(
-            region, self.scores, lambda x, _: self.ascend(x, region.free), self.pool, count
-        )
+        pool = self.pool if starts is None else starts[distinct(starts, _ONE_BASIN)]
+        points = search(region, self.scores, lambda x, _: self.ascend(x, region.free), pool, count)
         points = points[np.argsort(-self._room(self.curves(points)), kind="stable")]
         return ranked(points, self.scores(points)[:, 0])[0]
 
-    def best(self) -> Floats:
+    def best(self, starts: Floats | None = None) -> Floats:
         """The same on the factors' dial steps."""
-        return best_on_dials(self.space, lambda x: self.scores(x)[:, 0], self.ascend, self.optima())
+        optima = self.optima(starts)
+        return best_on_dials(self.space, lambda x: self.scores(x)[:, 0], self.ascend, optima)
 
 
 def bounded(scaled: Floats) -> Floats:

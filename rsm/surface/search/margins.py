@@ -14,8 +14,11 @@ from rsm.surface.search.desirability import UNMET, Limits
 from rsm.surface.search.dials import best_on_dials
 from rsm.surface.specifications import Specifications
 
-Solver = Callable[[Function, Floats], Floats]
-"""Given margins to keep positive and a (1, k) point that does so, the best coded points."""
+Solver = Callable[[Function, Floats, Floats | None], Floats]
+"""The best coded points, given margins to keep positive and a (1, k) point that does so.
+
+The last argument is its own answer for slightly other margins, if it has given one.
+"""
 
 _GIVE = 0.01  # of a best chance that falls short, so that the last of it does not cost every goal
 _CLOSE = 0.98  # a search that takes this share of the allowed risk is done
@@ -45,13 +48,14 @@ def with_margin(
     allowed = 1 - level if least < 1 - level else least + _GIVE * (1 - least)
     # Each limit may take the risk that it has at the safest point, and an equal share more. So
     # there is always a solution, and the search needs only quantiles, which are quick and smooth.
-    risks, share = specifications.tails(safest).max(axis=0)[:, 0], 0.995 * (allowed - least)
-    best, taken = safest, -1.0
+    risks, share = specifications.quick.tails(safest).max(axis=0)[:, 0], 0.995 * (allowed - least)
+    best, taken, earlier = safest, -1.0, None
     for attempt in range(_MAX_SOLVES):
         report(progress, (1 + attempt) / (1 + _MAX_SOLVES))
         each = np.clip(risks + share, 1e-12, 1 - 1e-12)
-        points = solve(partial(specifications.margins, risks=each), safest)
+        points = solve(partial(specifications.margins, risks=each), safest, earlier)
         met = len(points) and (limits.at(points[:judged]) >= 0).all()
+        earlier = points if met else None
         risk = 1 - specifications.probability(points[:judged]).min() if met else 1.0
         if abs(risk - taken) < 1e-6:
             break
@@ -69,7 +73,7 @@ def _safest(specifications: Specifications, limits: Limits, starts: Floats, leve
     region, count = specifications.space.searched, len(limits.columns)
 
     def curves(coded: Floats) -> Floats:
-        return np.column_stack([specifications.if_independent(coded), limits.at(coded)])
+        return np.column_stack([specifications.quick.if_independent(coded), limits.at(coded)])
 
     def scores(coded: Floats) -> Floats:
         found = curves(coded)
