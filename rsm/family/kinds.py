@@ -95,6 +95,10 @@ class Family(ABC):
         """Each run's own eta, kept finite by half a count."""
         return self.predictor((responses + 0.5 * self.counts) / (sizes + self.bounded))
 
+    def curvature(self, score: Floats, weight: Floats) -> Floats:
+        """The information that a fit steps by: the `weight`, or for Newton's the observed."""
+        return weight
+
     def room_for_spread(self, sizes: Floats) -> Floats:
         """How much extra spread counts in each run: not at all in a single trial."""
         return 1 - self.bounded / sizes
@@ -317,6 +321,9 @@ class Gamma(Family):
 
     def score(self, observed: Floats, eta: Floats) -> tuple[Floats, Floats]:
         return observed / self.mean(eta) - 1, self.weight(eta)
+
+    def curvature(self, score: Floats, weight: Floats) -> Floats:
+        return np.maximum(score + weight, 1e-3 * weight)
 
     def deviance(self, observed: Floats, eta: Floats) -> Floats:
         gap = np.log(observed) - eta

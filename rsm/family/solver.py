@@ -189,8 +189,8 @@ def solve(
         eta = coefficients @ columns
         scores, weights = family.score(observed, eta)
         scores, weights = scores * sizes, weights * sizes
-        information = (columns * weights[:, None]) @ matrix
-        inverse = _inverse(information)
+        curvatures = family.curvature(scores, weights)
+        inverse = _inverse((columns * curvatures[:, None]) @ matrix)
         if family.bias_reduced:
             scores += leverages(matrix, weights, inverse) * tilt(eta) / 2
         gradient = scores @ matrix
@@ -208,7 +208,11 @@ def solve(
         coefficients, last = coefficients + stride[:, None] * step, (step, gain)
         done = ~(gain > tolerance**2) | (length < 1e-12) | (turn == _MOST_STEPS - 1)
         if done.any():
+            if curvatures is not weights:
+                inverse = _inverse((columns * weights[:, None]) @ matrix)
             settled = (length < _RUNAWAY) & (turn < _MOST_STEPS - 1)
+            if done.sum() == count:
+                return Solution(coefficients, inverse, settled)
             for whole, own in zip(found, (coefficients, inverse, settled), strict=True):
                 whole[going[done]] = own[done]
             if done.all():
@@ -224,9 +228,8 @@ _identity = lru_cache(maxsize=4)(np.eye)
 
 
 def _inverse(information: Floats) -> Floats:
-    if (
-        len(information) == 1 and information.size
-    ):  # NumPy's wrapper takes longer than a small matrix does
+    # For one small matrix, NumPy's wrapper takes longer than the algebra.
+    if len(information) == 1 and information.size:
         from scipy.linalg import lapack
 
         _, inverse, failed = lapack.dposv(information[0], _identity(information.shape[1]))
