@@ -26,8 +26,9 @@ _ROUNDS = 3
 # Firth's half would pull a wholly censored level too near its limit for intervals to cover.
 _DOUBT = 0.1
 # With a thousandth of the doubt, a run that nothing else holds sinks about 2 sigmas further, and
-# one that others hold far less than `_HELD`. Intervals then reach some 10 sigmas past its limit.
-_LESS_DOUBT, _HELD, _REACH = 1e-3, 0.5, 5.0
+# one that others hold far less than `_HELD`. Intervals then reach some 10 sigmas past its limit,
+# or `_FURTHER` past where the measured runs would put it.
+_LESS_DOUBT, _HELD, _REACH, _FURTHER = 1e-3, 0.5, 5.0, 8.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,9 +149,12 @@ class CensoredLikelihood:
         sunk = self.beyond @ (top.parameters - peak.parameters) - _HELD
         if not (loose := sunk > 0).any():
             return None, self, peak
-        weights = self.censored_parts(peak.parameters)[2]
-        pulls = self.beyond[loose, :-1].T * (weights * sunk)[loose] * _REACH * peak.scale
-        return np.linalg.solve(peak.information[:-1, :-1], pulls), weak, top
+        # Each sinks the way that costs the measured runs least, and has its leverage's share in it.
+        rows, weights = self.beyond[loose, :-1].T, self.censored_parts(peak.parameters)[2][loose]
+        ways, pulls = (np.linalg.solve(each.information[:-1, :-1], rows) for each in (top, peak))
+        shares = weights * np.vecdot(pulls.T, rows.T) / np.vecdot(ways.T, rows.T)
+        reach = np.minimum(_REACH * sunk, sunk + _FURTHER)[loose]
+        return ways * shares * reach * peak.scale, weak, top
 
     def rise(self, peak: Peak, held: Floats) -> float:
         """Twice the loss of log-likelihood, at its sigma, if these combinations are held at 0."""
