@@ -203,11 +203,11 @@ class Space:
         if (forms := self.forms) is not None:
             entries = lifted(coded)
             return np.einsum("mij,ij->mj", forms @ entries, entries).T
-        columns = [
-            (each.mean if isinstance(each, Surface) else each.variance)(self.own(i, coded))
-            for i, each in enumerate(self._modeled)
-        ]
-        return np.array(columns).T
+        columns = {  # a response that has two goals is asked once
+            each: (each.mean if isinstance(each, Surface) else each.variance)(self.own(i, coded))
+            for each, i in {each: i for i, each in enumerate(self._modeled)}.items()
+        }
+        return np.array([columns[each] for each in self._modeled]).T
 
     @cached_property
     def forms(self) -> Floats | None:

@@ -39,3 +39,11 @@ def test_next_runs_leave_out_a_covariate_of_a_plain_table():
     fit = rsm.fit(table, "y", factors=["a", "b"], covariates=["h"])
     design = rsm.next_runs(fit, 4, rng=1)
     assert (len(design), design.factors.names) == (len(table) + 4, ("a", "b"))
+
+
+def test_a_categorical_covariate_joins_a_named_model():
+    table = rsm.full_factorial(3).natural.assign(x3=lambda t: np.where(t["x3"] > 0, "A", "B"))
+    table["y"] = 2 * table["x1"] + 3 * (table["x3"] == "A") + table["x1"] * table["x2"]
+    fit = rsm.fit(table, "y", "linear", factors=["x1", "x2"], covariates="x3")
+    expected = {"Intercept": 1.5, "x1": 2, "x2": 0, "x3[A]": 1.5}
+    assert fit.coefficients["estimate"].to_dict() == pytest.approx(expected)

@@ -161,3 +161,14 @@ def test_a_search_on_fewer_nodes_keeps_the_chance_that_was_asked_for(fitted, siz
     # With so many runs the fit is nearly known, and a new run is normal about it.
     room = 10 - best.evaluate(best.coded[None])[0, 0]
     assert stats.norm.cdf(room / np.sqrt(0.05**2 + 3 * size**2)) == pytest.approx(0.9, abs=0.01)
+
+
+@pytest.mark.parametrize("count", [2, 3, 4, 5])
+def test_the_nodes_give_a_normal_tail_in_every_direction(fitted, count):
+    design = rsm.full_factorial(count)
+    fit = fitted(lambda *x: sum(x), design, "linear")
+    nodes = rsm.in_use(fit, dict.fromkeys(design.factors.names, 1)).variation.nodes
+    directions = np.random.default_rng(1).normal(size=(count, 200))
+    sums = nodes.values @ (directions / np.linalg.norm(directions, axis=0))
+    below = nodes.weights @ stats.norm.cdf(stats.norm.ppf(0.9) * np.hypot(1, 0.2), sums, 0.2)
+    assert_allclose(below, 0.9, atol=0.015)

@@ -134,8 +134,14 @@ def _read_response(source: Source, response: Column) -> Floats:
     except RSMError as error:
         if not {"<", ">"} & {str(cell).lstrip()[:1] for cell in source.cells(response, "y")}:
             raise
-        limits = Note(" A limit such as <0.05 is data only to ", call("fit"), ", for a model of ")
-        raise RSMError(error.note, limits, "terms with no ", option("family"), ".") from None
+        raise RSMError(
+            error.note,
+            " Only a polynomial fitted by ",
+            call("fit"),
+            " with no ",
+            option("family"),
+            " can take a limit such as <0.05.",
+        ) from None
 
 
 def _one_run_off(index: pd.Index, values: Floats) -> str:

@@ -368,7 +368,8 @@ def read_model(
         said = [] if model.strip() in NAMED_MODELS else formula_names(model, factors.names)
         said = [*said, *compress(factors.names, read.exponents.sum(axis=0))]
         if added := [quote(name) for name in adjusted if name not in said]:
-            rows = as_model(" + ".join(["0", *added]), factors).exponents
+            rows = as_model(" + ".join(added), factors).exponents
+            rows = rows[rows.any(axis=1)]
             read = replace(read, exponents=np.vstack([read.exponents, rows]))
     return read.lower_first
 

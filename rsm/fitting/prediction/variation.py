@@ -35,7 +35,7 @@ DistributionLike = float | tuple[float, float] | Mapping[str, float] | _Distribu
 Vary = Mapping[str, DistributionLike] | None
 """How factors vary in use, by name."""
 
-# Against simulation, these keep a share of 10% to about half a point.
+# For a linear response, these keep a share of 10% to half a point as a rule, and 2 at worst.
 _NODES, _MOST_COMBINATIONS = (1, 64, 256, 512), 2048  # for 0, 1, 2 and more numeric factors
 _PAIR_WEIGHT = 6  # of the lattice's error, so that pairs of factors count most
 _SCORES = np.linspace(-6, 6, 1201)
@@ -221,7 +221,9 @@ def _lattice(count: int, d: int) -> Floats:
     """A rank-1 lattice in the unit cube, built component by component (Sloan and Reztsov 2002)."""
     odd = np.arange(1, 2 * count, 2)
     columns = np.outer(odd[: count // 2], odd) % (2 * count) / (2 * count)
-    waves, errors, picked = columns**2 - columns + 1 / 6, np.ones(count), [0]
+    # The error is judged on the lattice through 0. On the shifted one, its terms could cancel.
+    through_0 = np.outer(odd[: count // 2], np.arange(count)) % count / count
+    waves, errors, picked = through_0**2 - through_0 + 1 / 6, np.ones(count), [0]
     for _ in range(1, d):
         errors = errors * (1 + _PAIR_WEIGHT * waves[picked[-1]])
         # A column that is nearly another's image would not vary on its own.
