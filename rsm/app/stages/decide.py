@@ -138,7 +138,7 @@ def limits() -> ResponseReturnValue:
         "constraints": form.lines("constraints"),
         "probability": chance and chance / 100,
         "max_runs": form.count("budget"),
-        "block": form["block"] or None,
+        "block": form.values.get("block", study.choices.block) or None,
     }
     change("the limits", lambda study: study.change(hold=hold, vary=vary, **choices))
     return go("decide.page")
