@@ -78,23 +78,20 @@ def estimate(
 ) -> Batch:
     """Fit (B, n) responses of runs that have these (n,) trials or exposures."""
     observed, df = responses / sizes, len(matrix) - matrix.shape[1]
-    left = np.empty(observed.shape)
-    left[:] = sizes
+    left = sizes + 0 * observed
     eta: Floats = family.start(responses, sizes)
     weighted = matrix.T * (sizes * family.weight(eta))[:, None]
     start = np.matvec(_inverse(weighted @ matrix), np.matvec(weighted, eta))
     found = solve(family, matrix, observed, left, start, tolerance=tolerance)
     ones = np.ones((len(observed), 1))
     spread = ExtraSpread(ones, np.inf * ones, 0 * ones, 0 * ones)
-    if not family.estimates_spread(sizes) or (not df and family.dispersion == "auto"):
-        return Batch(family, matrix, observed, left, found, spread)
     if family.dispersion == "pearson":
         squares = pearson_squares(family, observed, found.coefficients @ matrix.T, sizes)
         scale = squares.sum(axis=1, keepdims=True) / (df or np.nan)
         spread = spread._replace(scale=scale, df=df * ones)
-        return Batch(family, matrix, observed, left, found, spread)
-    wide: Ints = np.flatnonzero(found.converged)
-    for turn in range(SPREAD_ROUNDS):
+    automatic = family.dispersion == "auto" and df > 0 and family.estimates_spread(sizes)
+    wide: Ints = found.converged.nonzero()[0]
+    for turn in range(SPREAD_ROUNDS * automatic):
         eta = found.coefficients[wide] @ matrix.T
         spare = 1 - leverages(matrix, left[wide] * family.weight(eta), found.inverses[wide])
         extra = extra_spread(family, observed[wide], eta, sizes, spare)
@@ -133,19 +130,15 @@ def extra_spread(
     share = _ON_ETA * usual / (usual + 1)  # rare events would not show a moving eta
     shape, say = room * (1 - share + share * events / usual), room * events / (events + _HALF_SAY)
     squares = say * pearson_squares(family, observed, eta, sizes)
-    expected = np.vecdot(say, spare)[:, None]
-    ratio = squares.sum(axis=1, keepdims=True) / np.where(
-        expected > 1e-9 * say.max(), expected, np.inf
-    )
-    amount, df = 0 * usual, spare.sum(axis=1, keepdims=True)
+    expected, df = np.vecdot(say, spare)[:, None], spare.sum(axis=1, keepdims=True)
+    # Where only single trials are spare, nothing shows the spread.
+    expected[expected <= 1e-9 * say.sum(axis=1, keepdims=True)] = np.inf
+    amount, ratio = 0 * usual, squares.sum(axis=1, keepdims=True) / expected
     for _ in range(_PLAIN_STEPS * (ratio > 1).any()):  # Newton's, on the nearly straight reciprocal
-        factors = 1 + amount * shape
-        parts = squares / factors
+        parts = squares / (factors := 1 + amount * shape)
         total = parts.sum(axis=1, keepdims=True)
         slope = (parts * shape / factors).sum(axis=1, keepdims=True) + 1e-300
-        amount = (ratio > 1) * np.maximum(
-            amount + (total / (expected + 1e-300) - 1) * total / slope, 0
-        )
+        amount = np.maximum(amount + (total / expected - 1) * total / slope, 0)
     even = (1 - share) * amount
     fewer = np.vecdot(spare, events / (events + 2 * even))[:, None]
     fewer = np.maximum(fewer, np.minimum(df, _LEAST_DF)).round(1)

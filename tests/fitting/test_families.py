@@ -239,6 +239,7 @@ def test_a_limit_on_single_trials_is_on_their_chance():
         ([1, 0, 3, 4, 5, 6], {"family": "gamma"}, "0 in run 1.*above 0"),
         ([0, 0, 0, 1, 1, 1], {"family": Binomial(**PLAIN)}, "did not converge.*Bias reduction"),
         ([0, 0, 0, 4, 5, 6], {"family": Poisson(**PLAIN)}, "did not converge.*only zeros"),
+        ([0, 0, 0, 4, 5, 6], {"family": Poisson(bias_reduced=False)}, "did not converge"),
         ([1, 2, 3, 4, 5, 6], {"family": "poisson", "transform": "log"}, "cannot go with"),
         ([1, 2, 3, 4, 5, 6], {"family": "poisson", "noise": AR1()}, "random groups"),
         ([1, 2, 3, 4, 5, ">6"], {"family": "gamma"}, "run 5.*no `family`"),

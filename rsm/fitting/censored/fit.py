@@ -6,7 +6,7 @@ import math
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -43,7 +43,7 @@ from rsm.fitting.request import Request, least_squares
 from rsm.noise.kinds import Noise
 
 _POWERS = {"inverse": -1, "log": 0, "sqrt": 0.5, None: 1}
-_AS_GOOD = 1.92  # of log-likelihood: within a 95% interval
+_EVEN, _AS_GOOD = 1.0, 1.92  # of log-likelihood: a parameter's worth in AIC, and a 95% interval
 
 
 def fit_censored(request: Request) -> CensoredFit | None:
@@ -57,20 +57,19 @@ def fit_censored(request: Request) -> CensoredFit | None:
 
 def censored_runs(request: Request) -> tuple[CensoredRuns, tuple[Noise, ...]] | None:
     """The checked runs of a request and their random groups, if any run is censored."""
-    response = request.response
+    response: Any = request.response
+    named = isinstance(response, str)
     if request.family is not None or not isinstance(request.model, ModelLike | None):
         return None
     try:
-        cells = (
-            request.source.cells(response, "y") if isinstance(response, str) else as_cells(response)
-        )
+        cells = request.source.cells(response, "y") if named else as_cells(response)
     except RSMError:  # reported later, with any other faults
         return None
     if (found := split_limits(cells)) is None:
         return None
     name = name_of(response, "y")
-    index = request.source.index if isinstance(response, str) else None
-    index = getattr(response, "index", None) if isinstance(response, pd.Series) else index
+    index = response.index if isinstance(response, pd.Series) else None
+    index = request.source.index if named else index
     if index is None or len(index) != len(cells):  # matched by position
         index = pd.RangeIndex(-len(cells), 0)
     limits = replace(request, response=pd.Series(found[0], index, name=name))
@@ -158,13 +157,9 @@ class CensoredFit(WorkingFit):
         table = influence.diagnostics(self._working)[
             ["observed", "fitted", "residual", "leverage", "outlier"]
         ]
-        own: dict[str, Floats | Ints] = {
-            "observed": self.observed,
-            "fitted": self.fitted,
-            "residual": self.residuals,
-        }
-        own |= {"censored": self.censored, "quantile_residual": self._errors[1]}
-        return with_influence(table.assign(**own))
+        table = table.assign(observed=self.observed, fitted=self.fitted, residual=self.residuals)
+        table = table.assign(censored=self.censored, quantile_residual=self._errors[1])
+        return with_influence(table)
 
     @cached_property
     def _check(self) -> Check:
@@ -173,12 +168,11 @@ class CensoredFit(WorkingFit):
             replace(f, advice=stray_advice(list(f.runs))) if f.name == "outliers" else f
             for f in found
         ]
-        first: list[Finding] = []
         try:
-            scale = self._other_scale()
-            (first if scale.flagged else found).insert(0, scale)
+            found.insert(0, self._other_scale())
         except RSMError as error:
             skipped["transform"] = error.note
+        first = [found.pop(0)] if found and found[0].flagged else []  # it rests on no p-value
         note = "Plausible values stand in for the censored ones, so the p-values are approximate."
         return Check((*first, *judged(found)), skipped, (note,))
 
@@ -199,38 +193,23 @@ class CensoredFit(WorkingFit):
         for name, power in _POWERS.items():
             with suppress(RSMError):
                 heights[name] = height(PowerTransform(power))
-        own = height(now)
-        best = max(heights, key=heights.__getitem__)
-        log = heights.get("log", -math.inf)
-        if log > max(own, heights[best] - _AS_GOOD):  # it is the usual scale, and stays above 0
-            best = "log"
+        own, best = height(now), max(heights, key=heights.__getitem__)
+        log, lowest = heights.get("log", -math.inf), (found.centers - 2 * self._errors[0]).min()
         # Cut short, lifetimes seldom prove their skew. That they cannot be negative is known.
-        lowest = (found.centers - 2 * self._errors[0]).min()
-        if (
-            runs.transform is None
-            and runs.sides.min() >= 0
-            and lowest < 0
-            and log > own - _AS_GOOD / 2
-        ):
+        negative = runs.transform is None and runs.sides.min() >= 0 > lowest and log > own - _EVEN
+        if negative or log > max(own, heights[best] - _AS_GOOD):  # the usual scale goes first
+            best = "log"
+        advice = Note("Fit again with ", option("transform", best), ".")
+        if negative:
             text = f"{self.response!r} is always above 0, but the fit reaches down to {lowest:.3g}."
-            advice = Note("Fit again with ", option("transform", "log"), ".")
-            return Finding(
-                "transform", "possible values", math.nan, math.nan, text, advice, flagged=True
-            )
+            sure = Finding("transform", "possible values", math.nan, math.nan, text, advice)
+            return replace(sure, flagged=True)
         count = int(np.count_nonzero(runs.sides == 0))
-        df = max(min(found.df, count - 1) - 1, 1)
-        test = f_test(
-            "", df * math.expm1(min(max(2 * (heights[best] - own) / count, 0), 700)), 1, df
-        )
+        df, gain = max(min(found.df, count - 1) - 1, 1), max(heights[best] - own, 0)
+        test = f_test("", df * math.expm1(min(2 * gain / count, 700)), 1, df)
         better = self.response if best is None else NAMED_TRANSFORMS[best].label(self.response)
-        return Finding(
-            "transform",
-            "Box-Cox",
-            test.statistic,
-            test.p_value,
-            f"The model suits {better} better than {runs.scale_name}.",
-            Note("Fit again with ", option("transform", best), "."),
-        )
+        text = f"The model suits {better} better than {runs.scale_name}."
+        return Finding("transform", "Box-Cox", test.statistic, test.p_value, text, advice)
 
     @cached_property
     def _verdict(self) -> Verdict:

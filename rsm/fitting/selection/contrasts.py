@@ -41,31 +41,31 @@ def with_remaining(runs: Runs, solution: LeastSquares, fitted: list[Contrast]) -
         return fitted
     names, signs = found
     order = np.argsort(-np.abs(signs.T @ (runs.observed - runs.observed.mean())), kind="stable")
-    rank, corner = order.argsort().tolist(), np.abs(signs).sum(axis=1) > 0
-    basis = solution.orthonormal()
+    rank, corner = order.argsort(), np.abs(signs).sum(axis=1) > 0
     blocks = np.zeros(len(runs), int) if runs.block_codes is None else runs.block_codes
-    if not corner.all():  # curvature is no effect
-        basis = _extended(basis, runs.weighted(1.0 * corner[:, None])[:, 0])[0]
     room = len({(*row, b) for row, b in zip(signs.tolist(), blocks.tolist(), strict=True)})
+    basis, used = np.zeros((len(runs) + 1, len(runs))), runs.width
+    basis[:used] = solution.orthonormal().T
+    if not corner.all():  # curvature is no effect
+        used += _extend(basis, used, runs.weighted(1.0 * corner[:, None])[:, 0]) > 0
     chains: dict[bytes, list[tuple[str, float]]] = defaultdict(list)
-    contrasts = list(fitted)
-    for size, products in _products(len(names)):
-        if basis.shape[1] >= room and size > 2 + (len(names) <= _FEW_FACTORS):
+    contrasts, k = list(fitted), len(names)
+    for size in range(1, k + 1):
+        enough = used >= room and size > 2 + (k <= _FEW_FACTORS)
+        if enough or math.comb(k, size) > _MOST_PRODUCTS:
             break
         # Of aliased products, that of the strongest factors is the likeliest to be real.
-        products.sort(key=lambda each: sum(rank[j] for j in each))
-        columns = signs[:, products].prod(axis=2).T
-        for product, column, (key, sign) in zip(products, columns, _patterns(columns), strict=True):
-            name = ":".join([names[j] for j in product])
+        products = np.array([*combinations(range(k), size)])
+        first = rank[products].sum(axis=1).argsort(kind="stable")
+        labels, columns = [*map(":".join, combinations(names, size))], signs.T[products].prod(1)
+        whitened, keys = runs.weighted(columns.T).T, [*_patterns(columns)]
+        for i in first.tolist():
+            name, (key, sign) = labels[i], keys[i]
             chains[key].append((name, sign))
-            if len(chains[key]) > 1 or basis.shape[1] >= room:
-                continue
-            whitened = runs.weighted(column[:, None])[:, 0]
-            basis, length = _extended(basis, whitened)
-            if length:
-                coefficient = float(basis[:, -1] @ solution.residuals) / length
-                partial = "part of " * bool(length < 0.95 * np.linalg.norm(whitened))
-                contrasts.append(Contrast(name, column, coefficient, 1 / length, partial + name))
+            if len(chains[key]) == 1 and used < room and (new := _extend(basis, used, whitened[i])):
+                coefficient, used = float(basis[used] @ solution.residuals) / new, used + 1
+                partial = "part of " * bool(new**2 < 0.95**2 * (whitened[i] @ whitened[i]))
+                contrasts.append(Contrast(name, columns[i], coefficient, 1 / new, partial + name))
     patterns = _patterns(np.array([each.column for each in contrasts]))
     return [
         each._replace(aliases=_chain(each, sign, chains[key]))
@@ -90,19 +90,13 @@ def _signs(runs: Runs) -> tuple[list[str], Floats] | None:
     return np.array(factors.names)[kept].tolist(), signs * ~center[:, None]
 
 
-def _products(k: int) -> Iterator[tuple[int, list[tuple[int, ...]]]]:
-    for size in range(1, k + 1):
-        if math.comb(k, size) > _MOST_PRODUCTS:
-            return
-        yield size, list(combinations(range(k), size))
-
-
-def _extended(basis: Floats, column: Floats) -> tuple[Floats, float]:
-    """The orthonormal basis with what is new in a column, and the length of that; or 0."""
-    rest = column - basis @ (column @ basis)
-    if (length := float(np.linalg.norm(rest))) <= _NEW * np.linalg.norm(column):
-        return basis, 0.0
-    return np.column_stack([basis, rest / length]), length
+def _extend(basis: Floats, used: int, column: Floats) -> float:
+    """Put what is new in a column after the `used` orthonormal rows. Returns its length, or 0."""
+    rest = column - (basis[:used] @ column) @ basis[:used]
+    if (square := rest @ rest) <= _NEW**2 * (column @ column):
+        return 0.0
+    basis[used] = rest / (length := math.sqrt(square))
+    return length
 
 
 def _patterns(columns: Floats) -> Iterator[tuple[bytes, float]]:

@@ -71,9 +71,8 @@ def stand_in(runs: Runs, about: Regression | None) -> Runs:
     own = (1 if runs.weights is None else runs.weights) / about.estimates.scale**2
     missing = np.maximum(1 / working.weights - 1 / own, 0) * (runs.sides != 0)
     missing *= np.maximum(1 - 2 * working.weights / own, 0) ** 2
-    values = working.original + np.sqrt(missing) * np.random.default_rng(0).choice(
-        [-1, 1], len(runs)
-    )
+    signs = np.random.default_rng(0).choice([-1, 1], len(runs))
+    values = working.original + np.sqrt(missing) * signs
     weights = working.weights * about.estimates.scale**2
     return replace(working, original=values, weights=weights, known_scale=runs.known_scale)
 
@@ -86,9 +85,8 @@ def _family_stand_in(runs: FamilyRuns, about: Regression | None) -> Runs:
     found = about.estimates
     assert isinstance(about.runs, FamilyRuns)
     assert isinstance(found, glm.FamilyEstimates)
-    working = glm.linearized(
-        about.runs, spread if known else found.spread, bool(known), found.centers
-    )
+    spread = spread if known else found.spread
+    working = glm.linearized(about.runs, spread, bool(known), found.centers)
     return replace(working, model=runs.model)
 
 
@@ -178,13 +176,6 @@ def _sinking(wide: Regression, sides: Ints) -> Floats:
     assert weights is not None
     loadings = wide.runs.matrix @ found.root
     pulls = (
-        _SINK
-        * np.linalg.norm(loadings, axis=1)
-        * weights
-        / (1 if wide.runs.known_scale else found.scale**2)
+        np.linalg.norm(loadings, axis=1) * weights * np.array([sides.clip(0), sides.clip(None, 0)])
     )
-    return (
-        found.root
-        @ loadings.T
-        @ (pulls[:, None] * np.column_stack([sides.clip(0), sides.clip(None, 0)]))
-    )
+    return _SINK * found.root @ (pulls @ loadings).T / (wide.runs.known_scale or found.scale**2)

@@ -143,12 +143,8 @@ class LinearPredictor(UnitInformation):
     def rows(self, coded: Floats) -> Rows:
         matrix, family = np.ascontiguousarray(self.model.matrix(coded)), self.family
         eta = matrix @ self.draws
-        if (
-            family
-            and family.counts
-            and not family.bounded
-            and eta.max(initial=0) > _LARGEST_LOG_COUNT
-        ):
+        unbounded = family is not None and family.counts and not family.bounded
+        if unbounded and eta.max(initial=0) > _LARGEST_LOG_COUNT:
             where = self.factors.describe_point(coded[eta.max(axis=1).argmax()])
             raise RSMError(
                 f"At {where}, the prior expects a count of exp({eta.max():.3g}). Its coefficients "

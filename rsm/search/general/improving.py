@@ -106,18 +106,8 @@ def descend(
 
     def lowest(z: Floats, weight: float, tolerance: float) -> Floats:
         options = {"maxiter": steps, "ftol": tolerance, "gtol": 0}
-        return np.asarray(
-            minimize(
-                lagrangian,
-                z,
-                (weight,),
-                "L-BFGS-B",
-                True,
-                bounds=Bounds(0, 2),
-                callback=check if weight else None,
-                options=options,
-            ).x
-        )
+        given = {"bounds": Bounds(0, 2), "callback": check if weight else None, "options": options}
+        return np.asarray(minimize(lagrangian, z, (weight,), "L-BFGS-B", True, **given).x)
 
     z = np.clip((coded.ravel()[leaders] - low) / unit, 0, 2)
     for _ in range(_MOST_ROUNDS):
@@ -127,9 +117,7 @@ def descend(
         if np.abs(change).max(initial=0) < 3 * tolerance**0.5 or stop():
             break
         penalty *= _PENALTY_GROWTH
-    if (
-        _excess(region, placed(z), rest, relied).max(initial=0) > _SLIVER
-    ):  # the last bit of the way in
+    if _excess(region, placed(z), rest, relied).max(initial=0) > _SLIVER:  # the last bit inward
         multipliers[:], penalty = 0, _SLIVER**-2
         z = lowest(z, 0.0, 1e-6)
     ended = placed(z)

@@ -3,7 +3,7 @@
 import itertools
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from operator import itemgetter
 
@@ -42,7 +42,7 @@ _by_loss = itemgetter(0)
 def general_search(
     objective: MeanLoss, budget: Budget, progress: Progress, starts: Sequence[Floats] = ()
 ) -> tuple[Floats, bool]:
-    """The best design found, and whether Ctrl-C cut the search short..
+    """The best design found, and whether Ctrl-C cut the search short.
 
     Any `starts` are improved along with the best of the random ones.
     """
@@ -57,6 +57,7 @@ def general_search(
     count = max(round(budget.effort * _STARTS * share), 1)
     began, seconds = time.time(), budget.time_limit or np.inf
     clock, rng = Clock(began + _STARTS_SHARE * seconds), np.random.default_rng(budget.seed)
+    walk = _Walk(rng, clock.up)
     found: list[Floats] = []
 
     def share_done() -> float:
@@ -73,13 +74,12 @@ def general_search(
             clock.deadline = began + seconds
         with catching_interrupts(clock):
             chosen = [*starts, *sorted(found, key=middle.loss)[:_FINALISTS]]
-            finalists = (_improved(middle, each, _MIDDLE, rng, clock.up) for each in chosen)
-            best = min(finalists, key=_by_loss)
+            best = min((walk.improved(middle, each, _MIDDLE) for each in chosen), key=_by_loss)
             for _ in range(round(budget.effort * _HOPS * share**0.5)):
                 if not clock.up():
-                    best = min(best, _hopped(middle, best[1], rng, clock.up), key=_by_loss)
+                    best = min(best, walk.hopped(middle, best[1]), key=_by_loss)
             exact = objective.information.count == 1
-            coded = _descended(objective, best[1], _EXACT if exact else _FINE, rng, clock.up)[1]
+            coded = walk.descended(objective, best[1], _EXACT if exact else _FINE)[1]
             allowance = budget.rounding * (_EXACT_SHARE if exact else 1)
             return _rounded(objective, coded, allowance, clock.overdue), clock.interrupted
 
@@ -90,55 +90,46 @@ def _start(objective: MeanLoss, seed: int, clock: Clock, number: int) -> Floats:
     rough, ground = objective.thinned(_ROUGH_DRAWS, number), objective.ground
     with one_blas_thread():  # again, for a worker in another process
         coded = exchange(replace(rough, ridge=_FIRST_RIDGE), ground.scatter(rng), rng, clock.up)[1]
-        return _improved(rough, coded, _ROUGH, rng, clock.up)[1]
+        return _Walk(rng, clock.up).improved(rough, coded, _ROUGH)[1]
 
 
-def _hopped(
-    objective: MeanLoss, coded: Floats, rng: np.random.Generator, stop: Callable[[], bool]
-) -> _Scored:
-    """Shake a design out of its local optimum, and improve it again.
+@dataclass(frozen=True)
+class _Walk:
+    """The steps of a search, which share its random numbers and its signal to stop."""
 
-    Over a prior, fitting it to a few draws does that. For one guess, a run or two go elsewhere.
-    """
-    ground, count = objective.ground, objective.information.count
-    if count > _HOP_DRAWS:
-        few = objective.thinned(_HOP_DRAWS, int(rng.integers(count)))
-        coded = _improved(few, coded, _HOP_TOLERANCE, rng, stop)[1]
-    else:
-        coded, slots = coded.copy(), rng.integers(len(coded), size=rng.integers(1, 3))
-        slots = slots[~ground.layout.at_center[slots]]
-        coded[slots] = ground.jumps(coded[slots], rng)
-    return _descended(objective, coded, _MIDDLE, rng, stop)
+    rng: np.random.Generator
+    stop: Callable[[], bool]
 
+    def hopped(self, objective: MeanLoss, coded: Floats) -> _Scored:
+        """Shake a design out of its local optimum, and improve it again.
 
-def _descended(
-    objective: MeanLoss,
-    coded: Floats,
-    tolerance: float,
-    rng: np.random.Generator,
-    stop: Callable[[], bool],
-) -> _Scored:
-    """The design after a descent and on its dial steps, unless it was better before."""
-    moved = None if stop() else descend(objective, coded, _STEPS, tolerance, stop)
-    dialed = None if moved is None else objective.ground.dial(moved, rng)
-    designs = [coded] if dialed is None else [coded, dialed]
-    return min(((objective.loss(each), each) for each in designs), key=_by_loss)
+        Over a prior, fitting it to a few draws does that. For one guess, a run or two go elsewhere.
+        """
+        ground, count, rng = objective.ground, objective.information.count, self.rng
+        if count > _HOP_DRAWS:
+            few = objective.thinned(_HOP_DRAWS, int(rng.integers(count)))
+            coded = self.improved(few, coded, _HOP_TOLERANCE)[1]
+        else:
+            coded, slots = coded.copy(), rng.integers(len(coded), size=rng.integers(1, 3))
+            slots = slots[~ground.layout.at_center[slots]]
+            coded[slots] = ground.jumps(coded[slots], rng)
+        return self.descended(objective, coded, _MIDDLE)
 
+    def descended(self, objective: MeanLoss, coded: Floats, tolerance: float) -> _Scored:
+        """The design after a descent and on its dial steps, unless it was better before."""
+        moved = None if self.stop() else descend(objective, coded, _STEPS, tolerance, self.stop)
+        dialed = None if moved is None else objective.ground.dial(moved, self.rng)
+        designs = [coded] if dialed is None else [coded, dialed]
+        return min(((objective.loss(each), each) for each in designs), key=_by_loss)
 
-def _improved(
-    objective: MeanLoss,
-    coded: Floats,
-    tolerance: float,
-    rng: np.random.Generator,
-    stop: Callable[[], bool],
-) -> _Scored:
-    """Descend and exchange in turn, while the exchanges help."""
-    for _ in range(_MOST_SWEEPS):
-        before, coded = _descended(objective, coded, tolerance, rng, stop)
-        loss, coded = exchange(objective, coded, rng, stop)
-        if loss > before - _WORTH_A_SWEEP * tolerance:
-            break
-    return loss, coded
+    def improved(self, objective: MeanLoss, coded: Floats, tolerance: float) -> _Scored:
+        """Descend and exchange in turn, while the exchanges help."""
+        for _ in range(_MOST_SWEEPS):
+            before, coded = self.descended(objective, coded, tolerance)
+            loss, coded = exchange(objective, coded, self.rng, self.stop)
+            if loss > before - _WORTH_A_SWEEP * tolerance:
+                break
+        return loss, coded
 
 
 def _rounded(
