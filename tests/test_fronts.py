@@ -3,6 +3,7 @@
 import html
 import json
 import re
+import shlex
 
 import numpy as np
 import pytest
@@ -155,5 +156,5 @@ def test_every_front_says_the_same(kind, tmp_path, capsys):
     for conclusion in analysis.conclusions:
         for each in conclusion.lines:
             for text in [each] if isinstance(each, str) else each:
-                assert worded(text) in printed
+                assert worded(text, file=shlex.quote(str(path)) if make else "FILE") in printed
                 assert squeezed(plain(text)) in shown
