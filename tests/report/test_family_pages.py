@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import rsm
-from rsm.family import Binomial, Poisson
+from rsm.family import Binomial, Gamma, Poisson
 from rsm.noise import RandomGroups
 from rsm.report.spreadsheet import formula
 from tests.report.test_profiler import COLUMNS, shown, slide
@@ -38,6 +38,19 @@ def test_the_profiler_follows_the_family(opened, fits):
         slide(page, 1, temp)
         expected = np.vstack([fit.predict({"time": time, "temp": temp})[COLUMNS] for fit in fits])
         np.testing.assert_allclose(shown(page, ".reading output"), expected.ravel(), 1e-5)
+
+
+class Unscripted(Gamma):
+    """A family that the page's script does not know."""
+
+
+@pytest.mark.usefixtures("no_figures")
+def test_the_profiler_follows_a_new_family(opened, data, factors):
+    fit = rsm.fit(data, "yield", factors=factors, family=Unscripted())
+    slide(page := opened(fit), 0, 82)
+    slide(page, 1, 178)
+    expected = fit.predict({"time": 82, "temp": 178})[COLUMNS].to_numpy()
+    np.testing.assert_allclose(shown(page, ".reading output"), expected.ravel(), 1e-3)
 
 
 def test_plots_take_their_quantile_residuals(fits):

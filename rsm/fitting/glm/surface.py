@@ -23,6 +23,7 @@ from rsm.fitting.prediction.surface import Observations, RunColumns, Surface
 from rsm.fitting.regression import Regression
 
 _LEAST_WEIGHT = 1e-100
+_IN_SCRIPT = "Binomial", "Poisson", "Gamma"  # families.js; a page follows any other by a series
 
 
 class FamilySurface(LikelihoodSurface):
@@ -100,7 +101,7 @@ class FamilySurface(LikelihoodSurface):
         )
 
     def export(self, reach: Reach) -> Numbers:
-        if not self.df:
+        if not self.df or type(self.family).__name__ not in _IN_SCRIPT:
             return Surface.export(self, reach)
         found = self.average_block(reach.start[None], 1, None, ())
         family = found.numbers() | {"onEta": found.wander.item() - self._between_groups}
