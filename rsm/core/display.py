@@ -83,6 +83,13 @@ def writer_within(low: float, high: float) -> Callable[[float], str]:
     return f"{{:z.{max(0, 2 - math.ceil(math.log10(width / 3)))}f}}".format
 
 
+def percent(chance: float) -> str:
+    """Write a chance or a share, and never as a certainty."""
+    if chance > 0.999:
+        return "over 99.9%"
+    return "under 1%" if chance < 0.01 else f"{chance:.1%}" if chance > 0.99 else f"{chance:.0%}"
+
+
 def visible(text: str) -> str:
     """Spell out control characters, which a terminal would otherwise obey."""
     return _CONTROLS.sub(lambda match: ascii(match.group())[1:-1], text)

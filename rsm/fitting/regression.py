@@ -104,10 +104,6 @@ class Regression:
         return self.runs.design(random[0].labels)  # the finest stand for whole plots
 
     @property
-    def dropped(self) -> list[Any]:
-        return self.runs.dropped
-
-    @property
     def observed(self) -> Floats:
         return self.runs.observed
 

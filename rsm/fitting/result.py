@@ -32,7 +32,7 @@ from rsm.fitting.prediction import table as predicting
 from rsm.fitting.prediction.regression_surface import RegressionSurface
 from rsm.fitting.prediction.surface import BlockLabel, Surface
 from rsm.fitting.regression import Regression
-from rsm.fitting.summary import Summary
+from rsm.fitting.summary import PlainSummary, Summary
 
 _MOST_CHECKED_IN_PRINT = 2_000  # runs: beyond, the checks take many times as long as the fit
 
@@ -83,6 +83,11 @@ class Fit(Printable):
     @property
     def _runs(self) -> Runs:
         return self._regression.runs
+
+    @property
+    def _linear(self) -> Regression:
+        """What gives the measures of fit and of influence: for a curve, its tangent."""
+        return self._regression
 
     @property
     def summary(self) -> Summary:
@@ -149,7 +154,7 @@ class Fit(Printable):
     @cached_property
     def fitted(self) -> Floats:
         """The fitted values, with fixed blocks and without random effects."""
-        return self._regression.fitted
+        return self._linear.fitted
 
     @cached_property
     def residuals(self) -> Floats:
@@ -159,7 +164,7 @@ class Fit(Printable):
     @property
     def df_residual(self) -> int:
         """Runs minus coefficients."""
-        return self._regression.df_residual
+        return self._linear.df_residual
 
     @property
     def coefficients(self) -> pd.DataFrame:
@@ -265,62 +270,62 @@ class Fit(Printable):
     @property
     def sigma(self) -> float:
         """The standard deviation of the error: of a run of weight 1, and within random groups."""
-        return goodness.sigma(self._regression)
+        return goodness.sigma(self._linear)
 
     @property
     def objective(self) -> float:
         """What was minimized: the check loss, Huber's loss, or the whitened sum of squares."""
-        return goodness.objective(self._regression)
+        return goodness.objective(self._linear)
 
     @property
     def r2(self) -> float:
         """The share of the variation about the mean that the terms and blocks explain."""
-        return goodness.r2(self._regression)
+        return goodness.r2(self._linear)
 
     @property
     def adj_r2(self) -> float:
         """R2 from mean squares, which does not reward idle terms."""
-        return goodness.adjusted_r2(self._regression)
+        return goodness.adjusted_r2(self._linear)
 
     @property
     def press(self) -> float:
         """The sum of squared errors in predicting each run from the others."""
-        return goodness.press(self._regression)
+        return goodness.press(self._linear)
 
     @property
     def _left_out(self) -> Floats:
         """Each run's error when the others predict it, on the fitted scale."""
-        return goodness.left_out(self._regression)
+        return goodness.left_out(self._linear)
 
     @property
     def pred_r2(self) -> float:
         """R2 from PRESS."""
-        return goodness.predicted_r2(self._regression)
+        return goodness.predicted_r2(self._linear)
 
     @property
     def loglik(self) -> float:
         """The log-likelihood: the restricted one if noise parameters were estimated by REML."""
-        return goodness.loglik(self._regression)
+        return goodness.loglik(self._linear)
 
     @property
     def n_parameters(self) -> int:
         """The number of coefficients and of estimated noise parameters, sigma included."""
-        return goodness.parameter_count(self._regression)
+        return goodness.parameter_count(self._linear)
 
     @property
     def aic(self) -> float:
         """Akaike's criterion. Smaller is better."""
-        return goodness.aic(self._regression)
+        return goodness.aic(self._linear)
 
     @property
     def aicc(self) -> float:
         """Akaike's criterion, corrected for few runs. Infinite when they are too few."""
-        return goodness.aicc(self._regression)
+        return goodness.aicc(self._linear)
 
     @property
     def bic(self) -> float:
         """Schwarz's criterion. Smaller is better."""
-        return goodness.bic(self._regression)
+        return goodness.bic(self._linear)
 
     def noise_parameters(self, level: float | None = 0.95) -> pd.DataFrame:
         """Each estimated parameter of the noise, with its profile-likelihood interval.
@@ -371,7 +376,7 @@ class Fit(Printable):
 
     def lack_of_fit(self) -> Test:
         """Test the model against the scatter of replicates, or against a known sigma."""
-        return lack_of_fit.lack_of_fit(self._regression)
+        return lack_of_fit.lack_of_fit(self._linear)
 
     def curvature_test(self, against: Literal["pure_error", "residual"] | None = None) -> Test:
         """Test whether the center runs lie off the surface through the factorial runs.
@@ -403,12 +408,12 @@ class Fit(Printable):
 
         ``outlier`` marks the runs that are too far out, allowing for how many there are.
         """
-        return influence.diagnostics(self._regression)
+        return influence.diagnostics(self._linear)
 
     @property
     def leverage(self) -> Floats:
         """How far each run pulls the fit toward itself, from 0 to 1."""
-        return influence.solution(self._regression).leverage.copy()
+        return influence.solution(self._linear).leverage.copy()
 
     def vif(self, by: Literal["column", "term"] = "column") -> pd.Series:
         """Variance inflation factors by ``"column"``, or generalized ones by ``"term"``."""
@@ -423,7 +428,7 @@ class Fit(Printable):
 class SurfaceFit(Fit):
     """The base of a fit that is no linear regression.
 
-    A subclass gives `surface`, `method`, `fitted`, `design`, `refit`, `summary`, `active`,
+    A subclass gives `surface`, `method`, `fitted`, `design`, `refit`, `_evidence`, `active`,
     `conclusions`, `diagnostics`, `_check` and `_verdict`, and any more that it has a meaning for.
     Each other member that needs a regression raises `_no_regression`.
     """
@@ -444,3 +449,11 @@ class SurfaceFit(Fit):
     @property
     def notes(self) -> tuple[str, ...]:
         return self._given.notes
+
+    @property
+    def summary(self) -> Summary:
+        return PlainSummary(self._runs, self.method, self._no_regression, self._evidence)
+
+    def _evidence(self) -> Iterator[str | pd.DataFrame]:
+        """What is printed after the verdict and the notes."""
+        raise NotImplementedError

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import compress
 
 import numpy as np
@@ -21,11 +22,24 @@ from rsm.fitting.diagnostics.lack_of_fit import curvature, lack_of_fit
 from rsm.fitting.gls import noise_parameters
 from rsm.fitting.inference import anova, goodness
 from rsm.fitting.inference.aliasing import alias_chains
+from rsm.fitting.inference.estimates import Test
 from rsm.fitting.regression import Regression
 
 # Past these, profiling the likelihood would make printing slow.
 _MOST_PROFILED = 10
 _MOST_PROFILED_RUNS = 10_000
+_MEASURES = {
+    "R2": goodness.r2,
+    "adjusted R2": goodness.adjusted_r2,
+    "predicted R2": goodness.predicted_r2,
+    "PRESS": goodness.press,
+}
+_MEASURES_WITH_NOISE = {
+    "whitened R2": goodness.r2,
+    "log-likelihood": goodness.loglik,
+    "AIC": goodness.aic,
+    "BIC": goodness.bic,
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,12 +57,51 @@ class Summary(Printable):
     @property
     def coding(self) -> Note:
         """The units in which each factor enters the coefficients."""
-        return coding(self._fit)
+        fit, runs = self._fit, self._fit.runs
+        coded, plain, shares = [], [], []
+        for j, factor in enumerate(fit.factors):
+            if isinstance(factor, Categorical) or not runs.model.exponents[:, j].any():
+                continue
+            if runs.uncoded[j]:
+                plain.append(factor.name)
+            elif isinstance(factor, Component):
+                shares.append(factor.name)
+            elif (factor.low, factor.high) != (-1, 1):
+                details = ["observed range"] * int(runs.by_range[j])
+                details += ["log scale"] * factor.is_log
+                span = f"{factor.name} {factor.low:.6g} to {factor.high:.6g} {factor.unit}".rstrip()
+                coded.append(span + (f" ({', '.join(details)})" if details else ""))
+        kinds = {"Coded -1 to 1": coded, "As shares of the total": shares, "Not coded": plain}
+        sentences = [f"{kind}: {listing(names)}." for kind, names in kinds.items() if names]
+        if plain and runs.model.powers.sum(axis=1).max() > 1:
+            sentences.append(
+                Note(
+                    "A term that a higher one contains is tested where those columns are 0. To test "
+                    "it at the center, give ",
+                    option("factors"),
+                    ".",
+                )
+            )
+        if held := list(compress(fit.factors.names, fit.factors.covariate)):
+            sentences.append(f"Covariates, adjusted for and never optimized: {listing(held)}.")
+        if runs.block or fit.factors.are(Categorical).any():
+            sentences.append("Each [level] is measured from the mean of the levels.")
+        return joined(sentences, "\n")
 
     @property
     def coefficients(self) -> pd.DataFrame:
         """The coefficients, with their tests and 95% intervals."""
-        return coefficients(self._fit.reported)
+        fit = self._fit.reported
+        rows, names = _with_last_levels(fit.runs)
+        own = fit.intervals()
+        table = own if len(names) == len(own) else fit.estimates.table(rows, names)
+        if table is not own:  # a family tests its coefficients in its own way
+            table.loc[own.index] = own
+        table = shown(table)
+        # That a pure component gives zero is not worth a test.
+        if "p_value" in table and fit.model.blending:
+            table.loc[own.index[fit.model.blending], ["statistic", "p_value"]] = math.nan, ""
+        return table
 
     @property
     def aliases(self) -> list[str]:
@@ -73,7 +126,15 @@ class Summary(Printable):
     @property
     def statistics(self) -> str:
         """The measures of fit on one line, then what is unavailable and the model's tests."""
-        return statistics(self._fit)
+        fit, found = self._fit, self._fit.estimates
+        if found.least_squares is None:
+            return f"Objective = {number(goodness.objective(fit))}"
+        plain = not found.known_scale and not (found.noise and found.noise.estimated)
+        wanted = {"sigma": goodness.sigma} if plain else {}
+        wanted |= _MEASURES if found.noise is None else _MEASURES_WITH_NOISE
+        measures = {label: partial(measure, fit) for label, measure in wanted.items()}
+        tests = partial(lack_of_fit, fit), partial(curvature, fit)
+        return measured(measures, tests, reasons=bool(found.df))
 
     def sections(self) -> Iterator[str | pd.DataFrame]:
         """The evidence. A part that is unavailable gives its reason instead."""
@@ -146,53 +207,6 @@ def headline(runs: Runs, method: str, *sizes: str) -> str:
     return f"{method} fit of {runs.scale_name}: {size}.{dropped}"
 
 
-def coding(fit: Regression) -> Note:
-    """The units in which each factor enters the coefficients."""
-    runs = fit.runs
-    coded, plain, shares = [], [], []
-    for j, factor in enumerate(fit.factors):
-        if isinstance(factor, Categorical) or not runs.model.exponents[:, j].any():
-            continue
-        if runs.uncoded[j]:
-            plain.append(factor.name)
-        elif isinstance(factor, Component):
-            shares.append(factor.name)
-        elif (factor.low, factor.high) != (-1, 1):
-            details = ["observed range"] * int(runs.by_range[j])
-            details += ["log scale"] * factor.is_log
-            span = f"{factor.name} {factor.low:.6g} to {factor.high:.6g} {factor.unit}".rstrip()
-            coded.append(span + (f" ({', '.join(details)})" if details else ""))
-    kinds = {"Coded -1 to 1": coded, "As shares of the total": shares, "Not coded": plain}
-    sentences = [f"{kind}: {listing(names)}." for kind, names in kinds.items() if names]
-    if plain and runs.model.powers.sum(axis=1).max() > 1:
-        sentences.append(
-            Note(
-                "A term that a higher one contains is tested where those columns are 0. To test it "
-                "at the center, give ",
-                option("factors"),
-                ".",
-            )
-        )
-    if held := list(compress(fit.factors.names, fit.factors.covariate)):
-        sentences.append(f"Covariates, adjusted for and never optimized: {listing(held)}.")
-    if runs.block or fit.factors.are(Categorical).any():
-        sentences.append("Each [level] is measured from the mean of the levels.")
-    return joined(sentences, "\n")
-
-
-def coefficients(fit: Regression) -> pd.DataFrame:
-    """The coefficients for reading. That a pure component gives zero is not worth a test."""
-    rows, names = _with_last_levels(fit.runs)
-    own = fit.intervals()
-    table = own if len(names) == len(own) else fit.estimates.table(rows, names)
-    if table is not own:  # a family tests its coefficients in its own way
-        table.loc[own.index] = own
-    table = shown(table)
-    if "p_value" in table and fit.model.blending:
-        table.loc[own.index[fit.model.blending], ["statistic", "p_value"]] = math.nan, ""
-    return table
-
-
 def _with_last_levels(runs: Runs) -> tuple[Floats, list[str]]:
     """The reported coefficients, and each main effect's last level, which is minus their sum."""
     model, lasts = runs.model, {}
@@ -226,30 +240,20 @@ def _chance(p: float) -> str:
     return "" if math.isnan(p) else "<0.0001" if p < 1e-4 else f"{p:.4f}"
 
 
-def statistics(fit: Regression) -> str:
-    """The measures of fit on one line, then what is unavailable and the tests of the model."""
-    if fit.estimates.least_squares is None:
-        return f"Objective = {number(goodness.objective(fit))}"
-    wanted = {
-        "R2": "r2",
-        "adjusted R2": "adjusted_r2",
-        "predicted R2": "predicted_r2",
-        "PRESS": "press",
-    }
-    if fit.estimates.noise is None:
-        wanted = ({} if fit.runs.known_scale else {"sigma": "sigma"}) | wanted
-    else:
-        wanted = {"whitened R2": "r2", "log-likelihood": "loglik", "AIC": "aic", "BIC": "bic"}
-        if not fit.estimates.noise.estimated and not fit.estimates.known_scale:
-            wanted = {"sigma": "sigma"} | wanted
-    found, reasons = [], []
-    for label, name in wanted.items():
+def measured(
+    measures: Mapping[str, Callable[[], float]],
+    tests: Iterable[Callable[[], Test]],
+    reasons: bool = False,
+) -> Note:
+    """A line of the measures that have a value, any `reasons` for the others, then the tests."""
+    found, lines = [], []
+    for label, measure in measures.items():
         try:
-            found.append(f"{label} = {number(getattr(goodness, name)(fit))}")
+            if math.isfinite(value := measure()):
+                found.append(f"{label} = {number(value)}")
         except RSMError as error:
-            reasons.append(error.note)
-    lines = [", ".join(found), *dict.fromkeys(reasons if fit.estimates.df else ())]
-    for test in (lack_of_fit, curvature):
+            lines += [error.note] * reasons
+    for test in tests:
         with suppress(RSMError):  # the verdict gives the reason
-            lines.append(repr(test(fit)))
-    return joined(lines, "\n")
+            lines.append(Note(repr(test())))
+    return joined([", ".join(found), *dict.fromkeys(lines)], "\n")

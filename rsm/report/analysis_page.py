@@ -6,7 +6,7 @@ from contextlib import suppress
 import pandas as pd
 
 from rsm.core.arrays import Floats
-from rsm.core.display import counted
+from rsm.core.display import counted, percent
 from rsm.core.errors import RSMError, listing, unknown
 from rsm.core.factors.kinds import Categorical
 from rsm.core.notes import Note
@@ -31,7 +31,6 @@ from rsm.study.analysis import Analysis
 from rsm.study.conclusions import Conclusion
 from rsm.study.data import StudyData
 from rsm.study.study import Study
-from rsm.surface.specifications import percent
 
 _OF_EFFECTS = "inclusion", "half_normal", "pareto_effects", "interactions"
 _PER_RUN = ["observed", "fitted", "residual", "leverage", "studentized_external", "cooks_d"]

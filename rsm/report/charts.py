@@ -15,11 +15,11 @@ from rsm.fitting.prediction.surface import Surface
 from rsm.fitting.result import Fit
 from rsm.optimality.variance import variance_at
 from rsm.plot.decisions.optima import beyond_edge, optimum_field
-from rsm.plot.decisions.windows import LIKELY, MET, read_limits
+from rsm.plot.decisions.windows import LIKELY, MET, limit_margins, read_limits
 from rsm.plot.designs.variance import read_design, variance_field
 from rsm.plot.drawing.fields import Field, Levels, contour_levels, sample
 from rsm.plot.drawing.slicer import Names, Slicer
-from rsm.plot.drawing.style import BLUE, COLORS, GRAY, INK, RED, SHADES
+from rsm.plot.drawing.style import BLUE, GRAY, INK, RED, SHADES
 from rsm.plot.fits.contours import response_field
 from rsm.plot.fits.effects import ranked_effects
 from rsm.report.marks import BLOCK, DASH, SIZE, MapPanel, Mark, filled, stroked
@@ -94,12 +94,8 @@ def limits_map(found: Optimum | OperatingWindow) -> MapChart:
     chart = _chart("Where every limit is met", slicer, slicer.leading_view())
     for panel in chart.panels:
         view, margins = panel.view, {}
-        for i, goal in enumerate(goals):
-            z = sample(view, partial(lambda i, coded: space.values(coded)[:, i], i), SIZE)[2]
-            for sign, limit, _, _ in goal.ramps:
-                name = f"{goal.name} {'≥' if sign > 0 else '≤'} {limit:.6g}"
-                look = stroked(COLORS[i % len(COLORS)], 2, dashed=sign < 0)
-                margins[name] = sign * (z - limit) / (np.ptp(z) or 1), look
+        for name, color, sign, (_, _, margin) in limit_margins(view, goals, space, SIZE):
+            margins[name] = margin, stroked(color, 2, dashed=sign < 0)
         least = np.ma.min([margin for margin, _ in margins.values()], axis=0)
         panel.bands(least, from_zero, [MET], "predictions meet every limit")
         if isinstance(found, OperatingWindow):

@@ -18,7 +18,7 @@ from rsm.fitting.data.transforms import (
     Transform,
 )
 from rsm.fitting.nonlinear.result import NonlinearFit
-from rsm.fitting.prediction.export import model_terms, script_scale
+from rsm.fitting.prediction.export import script_scale
 from rsm.fitting.prediction.polynomial import Polynomial
 from rsm.fitting.prediction.surface import SurfaceLike, as_surface
 
@@ -153,9 +153,7 @@ def _written(
 
     terms = [
         place("*".join([f"{coefficient:.15G}", *(part(*each) for each in term)]))
-        for coefficient, term in zip(
-            polynomial.coefficients, model_terms(polynomial.model), strict=True
-        )
+        for coefficient, term in zip(polynomial.coefficients, polynomial.model.entries, strict=True)
         if coefficient or not term  # a dropped term's factors may have no cells
     ]
     value = _in_original_units(transform, add(terms).replace("+-", "-"))

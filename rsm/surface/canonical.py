@@ -5,16 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from rsm.core.arrays import Bools, Floats, read_only
-from rsm.core.display import Printable, number
+from rsm.core.display import number
 from rsm.core.errors import RSMError, listing
 from rsm.core.notes import Note, call, joined, option
-from rsm.fitting.inference.estimates import t_quantile
-from rsm.fitting.prediction.surface import Surface, SurfaceLike
+from rsm.fitting.inference.estimates import t_tests
+from rsm.fitting.prediction.surface import SurfaceLike
 from rsm.fitting.prediction.table import table_at
-from rsm.surface.section import CrossSection, relaxed, through_center
+from rsm.surface.section import InSection, relaxed, through_center
 from rsm.surface.space import Settings
 
 _ZERO, _SLIGHT = 1e-9, 0.05
@@ -22,7 +21,7 @@ _OTHER_WAYS = Note(call("optimize"), " or ", call("steepest_path"))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class StationaryPoint(Printable):
+class StationaryPoint(InSection):
     """Where a second-order surface is flat, as `rsm.stationary_point` returns it.
 
     Attributes
@@ -33,20 +32,9 @@ class StationaryPoint(Printable):
         there is one for each way that the factors can move.
     """
 
-    section: CrossSection
     coded: Floats
     eigenvalues: Floats
     vectors: Floats
-
-    @property
-    def fit(self) -> SurfaceLike:
-        """The fit that was analyzed."""
-        return self.section.fit
-
-    @property
-    def surface(self) -> Surface:
-        """The fit's surface."""
-        return self.section.surface
 
     @property
     def point(self) -> pd.Series:
@@ -89,22 +77,9 @@ class StationaryPoint(Printable):
 
     def _tested(self, rows: Floats) -> pd.DataFrame:
         """Test contrasts, each given as its estimate and then its loadings."""
-        estimate, error = rows[:, 0], np.linalg.norm(rows[:, 1:], axis=1)
-        df = np.array(
-            [
-                self.surface.joint_df(row[None, 1:])[1] if row[1:].any() else self.surface.df
-                for row in rows
-            ],
-            dtype=float,
-        )
-        with np.errstate(divide="ignore", invalid="ignore"):  # an exact fit
-            statistic = estimate / error
-        half = t_quantile(df, 0.95) * error
-        cells = {"estimate": estimate, "std_error": error, "df": df, "statistic": statistic}
-        cells["p_value"] = 2 * special.stdtr(df, -np.abs(statistic))
-        return pd.DataFrame(
-            cells | {"lower": estimate - half, "upper": estimate + half}, self._names
-        )
+        surface, loadings = self.surface, rows[:, 1:]
+        df = [surface.joint_df(row[None])[1] if row.any() else surface.df for row in loadings]
+        return t_tests(rows[:, 0], loadings, np.array(df, dtype=float), pd.Index(self._names))
 
     @property
     def flat(self) -> Bools:

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from rsm.core.arrays import Floats
-from rsm.core.display import number, writer_within
+from rsm.core.display import number, percent, writer_within
 from rsm.core.errors import listing
 from rsm.core.notes import Note, option
 from rsm.surface.goals import Goal
 from rsm.surface.space import Space
-from rsm.surface.specifications import Specifications, percent
+from rsm.surface.specifications import Specifications
 
 
 def nearest_miss(space: Space, goals: Sequence[Goal], point: Floats) -> Note:

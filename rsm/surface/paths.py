@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike
 from rsm.core.arrays import Bools, Floats, Ints, read_only
 from rsm.core.columns import numbers
 from rsm.core.design import Design, warn_if_negative
-from rsm.core.display import Printable
 from rsm.core.errors import RSMError
 from rsm.core.factors.kinds import Continuous
 from rsm.core.limits import require_within
@@ -18,9 +17,9 @@ from rsm.core.notes import Note, call, joined, option
 from rsm.core.regions.barrier import BarrierProblem, climb
 from rsm.core.regions.climbing import climbers, level_and_spread, search
 from rsm.core.regions.region import Region, as_region
-from rsm.fitting.prediction.surface import Surface, SurfaceLike
+from rsm.fitting.prediction.surface import SurfaceLike
 from rsm.fitting.prediction.table import table_at
-from rsm.surface.section import CrossSection, relaxed, through_center
+from rsm.surface.section import CrossSection, InSection, relaxed, through_center
 from rsm.surface.space import Settings
 
 MAX_DISTANCES, MAX_DISTANCE = 1_000, 1_000
@@ -28,7 +27,7 @@ _MAX_NEWTON_STEPS = 100
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Path(Printable):
+class Path(InSection):
     """The best settings at each distance from the center, as `rsm.steepest_path` returns them.
 
     Indexing it takes a column of `table`.
@@ -41,20 +40,9 @@ class Path(Printable):
     minimize : bool
     """
 
-    section: CrossSection
     distances: Floats
     coded: Floats
     minimize: bool
-
-    @property
-    def fit(self) -> SurfaceLike:
-        """The fit that the path follows."""
-        return self.section.fit
-
-    @property
-    def surface(self) -> Surface:
-        """The fit's surface."""
-        return self.section.surface
 
     @property
     def points(self) -> pd.DataFrame:

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from rsm.core.arrays import Bools, Floats
+from rsm.core.display import Printable
 from rsm.core.errors import RSMError
 from rsm.core.factors.coding import Factors
 from rsm.core.factors.kinds import Categorical, Continuous, Discrete
@@ -57,6 +58,23 @@ class CrossSection:
         held = Note(f"Held at {settings}. To choose, give ", option("hold"), ".", code="held")
         lines = [*[held] * bool(fixed.any()), *self.notes]
         return lines[0] if len(lines) == 1 else joined(lines, "\n")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class InSection(Printable):
+    """Something that was found in a cross section."""
+
+    section: CrossSection
+
+    @property
+    def fit(self) -> SurfaceLike:
+        """The fit that it is of."""
+        return self.section.fit
+
+    @property
+    def surface(self) -> Surface:
+        """The fit's surface."""
+        return self.section.surface
 
 
 def through_center(fit: SurfaceLike, hold: Settings | None, sign: int, what: str) -> CrossSection:

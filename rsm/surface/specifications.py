@@ -258,13 +258,6 @@ def _nodes(dimensions: int, rough: bool) -> tuple[Floats, Floats]:
     return np.column_stack([(1 - np.cos(np.pi * even)) / 2, others]), weights / weights.sum()
 
 
-def percent(chance: float) -> str:
-    """Write a chance, and never as a certainty."""
-    if chance > 0.999:
-        return "over 99.9%"
-    return "under 1%" if chance < 0.01 else f"{chance:.1%}" if chance > 0.99 else f"{chance:.0%}"
-
-
 def few_blocks(surfaces: Sequence[Surface]) -> tuple[BlockLabel, ...]:
     """The labels of the blocks that some surfaces share, if they are too few to judge a new one."""
     blocked = [(s.new_block, s.observations.blocks) for s in surfaces if s.new_block]

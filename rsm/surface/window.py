@@ -10,7 +10,7 @@ import pandas as pd
 
 from rsm.core.arrays import Floats, read_only
 from rsm.core.columns import PointsLike
-from rsm.core.display import Printable
+from rsm.core.display import Printable, percent
 from rsm.core.errors import RSMError, listing, require_probability
 from rsm.core.factors.coding import Factors
 from rsm.core.limits import require_within
@@ -28,10 +28,7 @@ from rsm.surface.search.desirability import Objective
 from rsm.surface.search.dials import best_on_dials
 from rsm.surface.search.largest_box import filler, largest_box
 from rsm.surface.space import Settings, shared_space
-from rsm.surface.specifications import (
-    Specifications,
-    percent,
-)
+from rsm.surface.specifications import Specifications
 
 MAX_RESPONSES, MAX_BOX_SIDES = 30, 20
 _BOX_STARTS = 30

@@ -1,5 +1,4 @@
 import json
-import math
 import pickle
 
 import numpy as np
@@ -148,12 +147,10 @@ def test_a_dose_of_zero_has_derivatives(text):
         assert_allclose(slopes, [[0, 0, 0], [0.5, -0.5, 0]], atol=1e-15)
 
 
-def test_long_columns_and_second_derivatives():
+def test_long_columns():
     x, decay = np.linspace(0, 1, 20_001), read("a * exp(-k * x)")
     value, slopes = decay.bind(["a", "k"], {"x": x}).with_derivatives([2, 3])
     assert_allclose(slopes, np.column_stack([value / 2, -x * 2 * np.exp(-3 * x)]))
-    bend = decay.derivative("k").derivative("k")({"a": 2, "k": 3, "x": 0.5})
-    assert bend == pytest.approx(0.5 * math.exp(-1.5))
 
 
 def test_names_that_enter_linearly():

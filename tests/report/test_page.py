@@ -129,7 +129,7 @@ def test_bad_arguments_write_nothing(tmp_path, data):
     assert not list(tmp_path.iterdir())
 
 
-def test_it_names_the_best_level_and_the_settings_that_stay_open(conclusions):
+def test_it_names_the_best_level_and_the_settings_that_are_idle(conclusions):
     design = rsm.full_factorial({"pH": (6, 8), "rpm": (1, 3), "oil": ["a", "b", "c"]})
     runs = design.natural.iloc[[*range(len(design))] * 2].reset_index(drop=True)
     runs["y"] = 5 * runs["pH"] + 4 * (runs["oil"] == "c") + np.repeat([-0.1, 0.1], len(design))
@@ -137,7 +137,7 @@ def test_it_names_the_best_level_and_the_settings_that_stay_open(conclusions):
     text = conclusions(fit, optimum=rsm.optimize(rsm.Maximize(fit)))
     assert "oil (highest on average with c)" in text
     assert "true best has pH at 8, oil at c." in text
-    assert "do not settle the best rpm" in text
+    assert "left at the center: rpm" in text and "do not settle" not in text
     assert "explains over 99.9%" in text
 
 

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from rsm.core.arrays import Floats
 from rsm.core.expressions.evaluator import Evaluator
 from rsm.core.expressions.grammar import Levels, parse
-from rsm.core.expressions.steps import CONDITIONS, Builder, Step, extract, is_affine
+from rsm.core.expressions.steps import CONDITIONS, Step, is_affine
 
 
 @dataclass(frozen=True)
@@ -97,12 +97,6 @@ class Expression:
         Its derivatives are by the names in `by`, which are `names` by default.
         """
         return Evaluator(self.steps, names, fixed, by)
-
-    def derivative(self, name: str) -> Expression:
-        """The derivative by one name, as an expression of its own."""
-        builder = Builder(self.steps)
-        (result,) = builder.derivatives(len(self.steps) - 1, [name])
-        return Expression(f"d({self.text})/d({name})", extract(builder.steps, result))
 
     def linear(self, among: Iterable[str]) -> tuple[str, ...]:
         """Some of these names that enter linearly, all at once. Of ``a * b``, it is the first."""

@@ -142,8 +142,9 @@ class Model:
         return self.select([i for i in range(len(self)) if i not in dropped])
 
     @cached_property
-    def _entries(self) -> list[list[tuple[int, int]]]:
-        return [[(j, e) for j, e in enumerate(row) if e] for row in self.exponents.tolist()]
+    def entries(self) -> list[tuple[tuple[int, int], ...]]:
+        """What each column is the product of: a factor's position, with its power or contrast."""
+        return [tuple((j, e) for j, e in enumerate(row) if e) for row in self.exponents.tolist()]
 
     def matrix(self, coded: Floats, *, out: Floats | None = None) -> Floats:
         """The (n, p) model matrix of (n, k) coded points, in column-major order."""
@@ -151,7 +152,7 @@ class Model:
         for rows in chunks(len(coded), len(self.factors)):
             settings = np.ascontiguousarray(coded[rows].T)
             parts = {entry: self._part(settings, *entry) for entry in self._distinct_entries}
-            for entries, column in zip(self._entries, matrix[rows].T, strict=True):
+            for entries, column in zip(self.entries, matrix[rows].T, strict=True):
                 if len(entries) < 2:
                     column[:] = parts[entries[0]] if entries else 1.0
                     continue
@@ -162,7 +163,7 @@ class Model:
 
     @cached_property
     def _distinct_entries(self) -> set[tuple[int, int]]:
-        return {entry for entries in self._entries for entry in entries}
+        return {entry for entries in self.entries for entry in entries}
 
     def _part(self, settings: Floats, j: int, exponent: int) -> Floats:
         factor = self.factors[j]
@@ -198,7 +199,7 @@ class Model:
         categorical = self.factors.are(Categorical)
         position = {tuple(row): i for i, row in enumerate(self.exponents.tolist())}
         cells: dict[tuple[int, int], float] = {}
-        for i, entries in enumerate(self._entries):
+        for i, entries in enumerate(self.entries):
             moved = [(j, e) for j, e in entries if not categorical[j]]
             for powers in product(*(range(0 if offset[j] else e, e + 1) for j, e in moved)):
                 row, weight = self.exponents[i].tolist(), 1.0

@@ -30,7 +30,7 @@ from rsm.fitting.data.basis import Basis, working_basis
 from rsm.fitting.data.blocks import Blocking, combinations
 from rsm.fitting.data.source import Source
 from rsm.fitting.data.support import trusted_region
-from rsm.fitting.data.transforms import Transform, TransformLike, as_transform
+from rsm.fitting.data.transforms import Transform, TransformLike, as_transform, scale_name
 
 MAX_MATRIX_CELLS = 500_000_000
 _FIRST_RUNS = 50  # enough to see, in most tables, that no column is of a few settings
@@ -148,7 +148,7 @@ class Runs:
     @property
     def scale_name(self) -> str:
         """The name of what is fitted, such as ``log(yield)``."""
-        return self.response if self.transform is None else self.transform.label(self.response)
+        return scale_name(self.response, self.transform)
 
     @property
     def labels(self) -> pd.Index:

@@ -199,3 +199,8 @@ def _require_all(valid: Any, y: Floats, transform: Transform, what: str) -> None
             f"{transform.label('y')} needs responses {what}, but one is "
             f"{np.ravel(y)[np.argmin(valid)]:g}. Correct it, or choose another transform."
         )
+
+
+def scale_name(response: str, transform: Transform | None) -> str:
+    """The name of what is fitted, such as ``log(yield)``."""
+    return response if transform is None else transform.label(response)

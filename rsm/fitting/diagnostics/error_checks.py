@@ -10,8 +10,9 @@ from rsm.core.errors import NotEstimableError, RSMError, listing
 from rsm.core.factors.kinds import Categorical
 from rsm.core.notes import Note, call, option
 from rsm.fitting.diagnostics import residual_tests
-from rsm.fitting.diagnostics.findings import LEVEL, Finding, run_order, sequence_name
+from rsm.fitting.diagnostics.findings import Finding, run_order, sequence_name
 from rsm.fitting.diagnostics.influence import outlying
+from rsm.fitting.inference.estimates import LEVEL
 from rsm.fitting.least_squares.qr import unchecked
 from rsm.fitting.regression import Regression
 from rsm.noise.kinds import AR1, ByGroup, Covariance, Exponential, Noise, Power

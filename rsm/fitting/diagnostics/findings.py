@@ -9,10 +9,7 @@ from rsm.core.arrays import Ints
 from rsm.core.errors import RSMError
 from rsm.core.notes import Action, Note, call, joined
 from rsm.fitting.data.source import RUN_ORDER
-from rsm.fitting.inference.estimates import LEVEL
 from rsm.fitting.regression import Regression
-
-__all__ = ["LEVEL", "Finding", "run_order", "sequence_name"]
 
 _SUBJECTS = {"add_axial": "fit.design", "next_runs": "fit", "fit_huber": "..."}
 _CODES = {"equal spread": "spread", "outliers": "outlier", "longer memory": "independence"}

@@ -17,7 +17,7 @@ from rsm.fitting.inference.estimates import LEVEL
 from rsm.fitting.inference.goodness import loglik, parameter_count
 from rsm.fitting.nonlinear.result import NonlinearFit
 from rsm.fitting.nonlinear.tangent import Tangent
-from rsm.fitting.regression import Regression, regression_of
+from rsm.fitting.regression import Regression
 from rsm.fitting.result import Fit, SurfaceFit
 from rsm.noise.structure import lies_within
 
@@ -138,12 +138,7 @@ def compare_fits(*fits: Fit, **named: Fit) -> FitComparison:
         raise RSMError("A comparison needs two or more fits, as separate arguments.")
     if any(isinstance(f, SurfaceFit) and not isinstance(f, NonlinearFit) for f in every.values()):
         return _by_prediction(every)
-    behind = {
-        name: each._tangent
-        if isinstance(each, NonlinearFit)
-        else regression_of(each, "A comparison")
-        for name, each in every.items()
-    }
+    behind = {name: each._linear for name, each in every.items()}
     restricted = _require_comparable(list(behind.values()))
     names = sorted(behind, key=lambda name: parameter_count(behind[name]))
     ordered = [behind[name] for name in names]

@@ -74,6 +74,19 @@ def t_quantile(df: Any, level: float) -> Any:
     return special.stdtrit(df, (1 + require_probability("level", level)) / 2)
 
 
+def t_tests(
+    estimate: Floats, loadings: Floats, df: Floats | float, index: pd.Index, level: float = 0.95
+) -> pd.DataFrame:
+    """Each estimate with its standard error, test and interval."""
+    error = row_lengths(loadings)
+    with np.errstate(divide="ignore", invalid="ignore"):  # an exact fit
+        statistic = estimate / error
+    half, df = t_quantile(df, level) * error, np.full(len(error), df)
+    p_value = 2 * special.stdtr(df, -np.abs(statistic))
+    cells = [estimate, error, df, statistic, p_value, estimate - half, estimate + half]
+    return number_table(cells, _COLUMNS, index)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Estimates:
     """What a method of fitting found, for the working columns of its `Runs`.
@@ -134,14 +147,10 @@ class Estimates:
 
     def table(self, rows: Floats, names: Sequence[str], level: float = 0.95) -> pd.DataFrame:
         """Estimate and test each of the combinations ``rows @ coefficients``."""
-        estimate, error = rows @ self.coefficients, row_lengths(rows @ self.root)
-        df = self.small_sample.df(rows) if self.small_sample else np.full(len(rows), self.df)
-        with np.errstate(divide="ignore", invalid="ignore"):  # an exact fit
-            statistic = estimate / error
-        half = t_quantile(df if self.small_sample else self.df, level) * error
-        p_value = 2 * special.stdtr(df, -np.abs(statistic))
-        cells = [estimate, error, df, statistic, p_value, estimate - half, estimate + half]
-        return number_table(cells, _COLUMNS, text_index(names, "term"))
+        df = self.small_sample.df(rows) if self.small_sample else self.df
+        return t_tests(
+            rows @ self.coefficients, rows @ self.root, df, text_index(names, "term"), level
+        )
 
     def test(self, name: str, rows: Floats) -> Test:
         """The Wald test that ``rows @ coefficients`` are all zero."""

@@ -6,14 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from rsm.core.arrays import Floats
 from rsm.core.errors import RSMError
 from rsm.core.factors.kinds import Categorical
 from rsm.core.notes import Action, Note, call, option
-from rsm.fitting.diagnostics import error_checks, residual_tests
+from rsm.fitting.diagnostics import error_checks, model_checks, residual_tests
 from rsm.fitting.diagnostics.checks import Check
-from rsm.fitting.diagnostics.findings import LEVEL, Finding, run_order, sequence_name
+from rsm.fitting.diagnostics.findings import Finding
 from rsm.fitting.diagnostics.lack_of_fit import lack_of_fit
+from rsm.fitting.inference.estimates import LEVEL
 from rsm.fitting.nonlinear.starts import search
 from rsm.fitting.nonlinear.tangent import Tangent
 
@@ -61,25 +61,21 @@ def _shape(fit: Tangent) -> Finding:
 
 
 def _drift(fit: Tangent) -> Finding:
-    order = _order(fit)
-    trend = fit.whiten((order - order.mean())[:, None])
-    test = residual_tests.added_columns("A trend", fit.least_squares("A check"), trend)
-    message = f"The residuals drift with {sequence_name(fit)}."
+    _require_unsorted(fit)
     advice = Note("Look for what changed over time, and add a term in `run order` for it.")
-    return Finding("drift", "linear trend", test.statistic, test.p_value, message, advice)
+    return replace(model_checks.check_drift(fit), advice=advice)
 
 
 def _independence(fit: Tangent) -> Finding:
-    _order(fit)
+    _require_unsorted(fit)
     advice = Note("Look for what neighboring runs shared, and give it as ", option("blocks"), ".")
     return replace(error_checks.check_independence(fit), advice=advice)
 
 
-def _order(fit: Tangent) -> Floats:
+def _require_unsorted(fit: Tangent) -> None:
     steps = np.diff(fit.runs.coded, axis=0)
     if fit.runs.source.run_order is None and ((steps >= 0).all(0) | (steps <= 0).all(0)).any():
         raise RSMError("The rows are sorted by a factor, which cannot be told from time.")
-    return run_order(fit) * 1.0
 
 
 def _spread(fit: Tangent) -> Finding:

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar
@@ -22,13 +20,12 @@ from rsm.core.expressions.expression import Expression
 from rsm.core.models.curve import ModelCurve
 from rsm.core.models.model import ModelLike
 from rsm.core.models.nonlinear import Nonlinear
-from rsm.core.notes import Note, call, joined
+from rsm.core.notes import Note, call
 from rsm.fitting.data.runs import Runs
 from rsm.fitting.data.transforms import TransformLike
-from rsm.fitting.diagnostics import influence, lack_of_fit, verdict
+from rsm.fitting.diagnostics import verdict
 from rsm.fitting.diagnostics.checks import Check
-from rsm.fitting.inference import goodness
-from rsm.fitting.inference.estimates import LEVEL, Test, t_quantile
+from rsm.fitting.inference.estimates import LEVEL, t_quantile
 from rsm.fitting.nonlinear import checks
 from rsm.fitting.nonlinear.estimation import estimate, sample_of, taken
 from rsm.fitting.nonlinear.profile import Profile
@@ -38,13 +35,9 @@ from rsm.fitting.nonlinear.surface import CurveSurface
 from rsm.fitting.nonlinear.tangent import Tangent
 from rsm.fitting.request import least_squares
 from rsm.fitting.result import Fit, SurfaceFit
-from rsm.fitting.summary import PlainSummary
+from rsm.fitting.summary import measured
 
 _COLUMNS = ["estimate", "std_error", "df", "lower", "upper"]
-
-
-def _of_tangent(measure: Any) -> Any:
-    return property(lambda fit: measure(fit._tangent), doc=measure.__doc__)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -106,7 +99,7 @@ class NonlinearFit(SurfaceFit):
         return self._given() if callable(self._given) else self._given
 
     @cached_property
-    def _tangent(self) -> Tangent:
+    def _linear(self) -> Tangent:
         return Tangent.at(self._runs, self._sample, self._best.values)
 
     @property
@@ -137,7 +130,7 @@ class NonlinearFit(SurfaceFit):
 
     @cached_property
     def surface(self) -> CurveSurface:
-        return CurveSurface(self._tangent)
+        return CurveSurface(self._linear)
 
     def predict(self, points: PointsLike, **options: Any) -> pd.DataFrame:
         found = super().predict(points, **options)
@@ -150,53 +143,24 @@ class NonlinearFit(SurfaceFit):
         return self._runs.design()
 
     @property
-    def fitted(self) -> Floats:
-        return self._tangent.fitted
-
-    @property
-    def df_residual(self) -> int:
-        return self._tangent.df_residual
-
-    sigma = _of_tangent(goodness.sigma)
-    objective = _of_tangent(goodness.objective)
-    r2 = _of_tangent(goodness.r2)
-    adj_r2 = _of_tangent(goodness.adjusted_r2)
-    press = _of_tangent(goodness.press)
-    pred_r2 = _of_tangent(goodness.predicted_r2)
-    loglik = _of_tangent(goodness.loglik)
-    n_parameters = _of_tangent(goodness.parameter_count)
-    aic = _of_tangent(goodness.aic)
-    aicc = _of_tangent(goodness.aicc)
-    bic = _of_tangent(goodness.bic)
-
-    @property
-    def leverage(self) -> Floats:
-        return influence.solution(self._tangent).leverage.copy()
-
-    @property
-    def _left_out(self) -> Floats:
-        goodness.press(self._tangent)  # which refuses runs that the others cannot predict
-        return self.residuals / (1 - self.leverage)
-
-    @property
     def covariance(self) -> pd.DataFrame:
         sample, values = self._sample, self._best.values
         if callable(self._given) and len(sample) > len(values):  # the runs need no coding for it
             root, names = covariance_root(sample.residuals, values), sample.curve.names
         else:
-            self._tangent.require_error("The covariance")
-            root, names = self._tangent.estimates.root, self._tangent.runs.names
+            self._linear.require_error("The covariance")
+            root, names = self._linear.estimates.root, self._linear.runs.names
         return number_table(root @ root.T, names, text_index(names))
 
     @property
     def _profile(self) -> Profile:
-        found = self._tangent.estimates
+        found = self._linear.estimates
         root = found.root[: len(self._best.values)]
         return Profile(self._sample.residuals, self._best, root, found.scale)
 
     @property
     def _has_error(self) -> bool:
-        return bool(self._tangent.estimates.df) and not self._tangent.estimates.is_exact
+        return bool(self._linear.estimates.df) and not self._linear.estimates.is_exact
 
     @cached_property
     def _tables(self) -> dict[float, pd.DataFrame]:
@@ -207,7 +171,7 @@ class NonlinearFit(SurfaceFit):
 
         An end is infinite where the runs set no limit. The shifts of any blocks follow.
         """
-        found, names = self._tangent.estimates, self._tangent.runs.names
+        found, names = self._linear.estimates, self._linear.runs.names
         t = t_quantile(found.df, level)
         if level not in self._tables:
             table = found.table(np.eye(len(names)), names, level)[_COLUMNS].copy()
@@ -229,7 +193,7 @@ class NonlinearFit(SurfaceFit):
             Such as ``"log(2) / k"`` or ``"k[A] / k[B]"``. A row has its name, or else its text.
         level : float
         """
-        names, found = self._sample.curve.names, self._tangent.estimates
+        names, found = self._sample.curve.names, self._linear.estimates
         t, rows = t_quantile(found.df, level), {}
         for label, text in ({each: each for each in expressions} | named).items():
             read = Expression.read(text, names)
@@ -255,7 +219,7 @@ class NonlinearFit(SurfaceFit):
         sample, values, found = self._sample, self._best.values, []
         count, generator = require_count("count", count, least=1), as_generator(rng)
         for _ in range(count * self._has_error):
-            errors = generator.normal(0, self._tangent.estimates.scale, len(sample))
+            errors = generator.normal(0, self._linear.estimates.scale, len(sample))
             errors = errors if sample.root_weights is None else errors / sample.root_weights
             found.append(fit_from(replace(sample, observed=self.fitted + errors), values))
         rows = [each.values for each in found if each.converged] or [values]
@@ -269,7 +233,7 @@ class NonlinearFit(SurfaceFit):
     @property
     def active(self) -> list[str]:
         """The factors in the equation, unless it fits no better than a flat response."""
-        return list(self._sample.curve.columns) * (self._tangent.chance_of_noise < LEVEL)
+        return list(self._sample.curve.columns) * (self._linear.chance_of_noise < LEVEL)
 
     def conclusions(self) -> tuple[Note, ...]:
         if not self.active:
@@ -288,27 +252,17 @@ class NonlinearFit(SurfaceFit):
             text = f"The runs set no limit to {listing(names)} on one side. Add runs with "
             yield Note(text, call("next_runs"), ".", code="unbounded", parameters=names)
 
-    def lack_of_fit(self) -> Test:
-        return lack_of_fit.lack_of_fit(self._tangent)
-
-    def diagnostics(self) -> pd.DataFrame:
-        return influence.diagnostics(self._tangent)
-
     @cached_property
     def _check(self) -> Check:
-        return checks.check(self._tangent, searched=not is_start(self._sample.curve))
+        return checks.check(self._linear, searched=not is_start(self._sample.curve))
 
     @cached_property
     def _verdict(self) -> verdict.Verdict:
-        if not self._tangent.estimates.df:
+        if not self._linear.estimates.df:
             text = "Adequacy cannot be judged: the model uses up every run. Add runs with "
             note = Note(text, call("next_runs"), ".", code="cannot_tell", reason="saturated")
             return verdict.Verdict(None, note)
-        return verdict.judge(self._tangent, self._check)
-
-    @property
-    def summary(self) -> PlainSummary:
-        return PlainSummary(self._runs, self.method, self._no_regression, self._evidence)
+        return verdict.judge(self._linear, self._check)
 
     def _evidence(self) -> Iterator[str | pd.DataFrame]:
         yield f"{self._runs.scale_name} = {self.nonlinear}\n{taken(self._sample.curve)}"
@@ -317,12 +271,6 @@ class NonlinearFit(SurfaceFit):
         columns = [name for name in _COLUMNS if name != "df"] if self._has_error else ["estimate"]
         yield self.coefficients[columns].rename_axis(None)
         yield from self._open_ended()
-        measures, lines = [], list[str]()
-        wanted = {"sigma": "sigma", "R2": "r2", "AICc": "aicc"}
-        for label, name in list(wanted.items())[self._runs.known_scale :]:
-            with suppress(RSMError):
-                if math.isfinite(value := getattr(self, name)):
-                    measures.append(f"{label} = {number(value)}")
-        with suppress(RSMError):  # the verdict gives the reason
-            lines.append(repr(self.lack_of_fit()))
-        yield joined([", ".join(measures), *lines], "\n")
+        measures = {"sigma": lambda: self.sigma} if not self._runs.known_scale else {}
+        measures |= {"R2": lambda: self.r2, "AICc": lambda: self.aicc}
+        yield measured(measures, [self.lack_of_fit])

@@ -9,29 +9,16 @@ from rsm.core.errors import RSMError
 from rsm.core.factors.kinds import Categorical
 from rsm.core.notes import option
 from rsm.fitting.nonlinear.tangent import Tangent
-from rsm.fitting.prediction.distribution import NewBlock
-from rsm.fitting.prediction.surface import Observations, Surface
+from rsm.fitting.prediction.regression_surface import LinearizedSurface
 
 
-class CurveSurface(Surface):
+class CurveSurface(LinearizedSurface):
     """The `Surface` of a nonlinear fit. Outside its region it is NaN where the model fails."""
 
     def __init__(self, tangent: Tangent) -> None:
-        self._tangent, runs, self._estimates = tangent, tangent.runs, tangent.estimates
+        super().__init__(tangent)
+        self._estimates, runs = tangent.estimates, tangent.runs
         self._curve, self._values = runs.sample.curve, runs.values
-        self.response, self.transform, self.df = runs.response, runs.transform, self._estimates.df
-        self.region = runs.region
-        self.observations = Observations(
-            runs.labels,
-            runs.coded,
-            runs.original,
-            tangent.residuals,
-            tangent.df_residual,
-            runs.weights,
-            None if runs.source.run_order is None else runs.order,
-            runs.block,
-            runs.block_codes,
-        )
 
     @cached_property
     def used(self) -> Bools:
@@ -71,23 +58,3 @@ class CurveSurface(Surface):
         near = (low - self.nudge <= coded) & (coded <= high + self.nudge) & (low < high)
         near &= ~self.factors.are(Categorical) & ~np.isin(self.factors.names, [*self._curve.levels])
         return super().gradient(np.where(near, coded.clip(low, high), coded))
-
-    @cached_property
-    def block_shifts(self) -> tuple[Floats, Floats] | None:
-        runs, found, own = self._tangent.runs, self._estimates, slice(len(self._values), None)
-        if runs.sample.blocks is None:
-            return None
-        rows = runs.sample.blocks[runs.block_firsts]
-        return rows @ found.coefficients[own], rows @ found.root[own]
-
-    @cached_property
-    def new_block(self) -> NewBlock | None:
-        runs, found = self._tangent.runs, self._estimates
-        return NewBlock.total(
-            NewBlock.like(b.contrasts @ found.coefficients[own], b.contrasts @ found.root[own])
-            for b, own in zip(runs.blockings, runs.block_term.values(), strict=True)
-        )
-
-    @property
-    def is_exact(self) -> bool:
-        return self._estimates.is_exact

@@ -146,17 +146,12 @@ def _polynomial_form(polynomial: Polynomial) -> Numbers:
     return form | {"coefficients": polynomial.coefficients.tolist()}
 
 
-def model_terms(model: Model) -> list[Term]:
-    """What each of a model's columns is the product of."""
-    return [tuple((j, e) for j, e in enumerate(row) if e) for row in model.exponents.tolist()]
-
-
 def variance_form(model: Model, root: Floats) -> Numbers:
     """A model's terms, and a root of the covariance of their coefficients if that is known."""
     require_within("terms for the profiler", len(model), MAX_TERMS)
     known = np.isfinite(root).all()
     return {
-        "terms": model_terms(model),
+        "terms": model.entries,
         "root": np.asarray(np.linalg.qr(root.T, mode="r")).tolist() if known else None,
     }
 

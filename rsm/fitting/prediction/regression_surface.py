@@ -19,8 +19,8 @@ from rsm.fitting.prediction.surface import BlockLabel, Observations, RunColumns,
 from rsm.fitting.regression import Regression
 
 
-class RegressionSurface(Surface):
-    """The `Surface` of a fit by least squares, a likelihood or a robust loss."""
+class LinearizedSurface(Surface):
+    """What a regression tells of its surface, also one that only touches a curve."""
 
     def __init__(self, regression: Regression) -> None:
         self._regression = regression
@@ -33,22 +33,47 @@ class RegressionSurface(Surface):
 
     @cached_property
     def observations(self) -> Observations:  # type: ignore[override]
-        fit, runs = self._regression, self._regression.runs
-        return Observations(
-            runs.labels,
-            runs.coded,
-            runs.original,
-            fit.at_median.residuals,
-            fit.df_residual,
-            runs.weights,
-            None if runs.source.run_order is None else runs.order,
-            runs.block,
-            runs.block_codes,
-        )
+        fit = self._regression
+        return Observations.of(fit.runs, fit.at_median.residuals, fit.df_residual)
 
     @property
     def factors(self) -> Factors:
         return self._regression.factors
+
+    @cached_property
+    def _shifts(self) -> list[tuple[Floats, Floats]]:
+        """For each column of blocks, its labels' shifts and their loadings."""
+        runs, found = self._regression.runs, self._regression.estimates
+        return [
+            (each.contrasts @ found.coefficients[own], each.contrasts @ found.root[own])
+            for each, own in zip(runs.blockings, runs.block_term.values(), strict=True)
+        ]
+
+    @cached_property
+    def block_shifts(self) -> tuple[Floats, Floats] | None:
+        if not (runs := self._regression.runs).blockings:
+            return None
+        rows = [each.codes[runs.block_firsts] for each in runs.blockings]
+        parts = [(a[own], b[own]) for (a, b), own in zip(self._shifts, rows, strict=True)]
+        shifts, loadings = (np.sum(each, axis=0) for each in zip(*parts, strict=True))
+        return shifts, loadings
+
+    @cached_property
+    def new_block(self) -> NewBlock | None:
+        return NewBlock.total(NewBlock.like(*each) for each in self._shifts)
+
+    @property
+    def is_exact(self) -> bool:
+        return self._regression.estimates.is_exact
+
+    @property
+    def _usual_weight(self) -> float:
+        weights = self._regression.runs.weights  # without gathering all of the observations
+        return 1.0 if weights is None else weights.mean()
+
+
+class RegressionSurface(LinearizedSurface):
+    """The `Surface` of a fit by least squares, a likelihood or a robust loss."""
 
     @cached_property
     def used(self) -> Bools:
@@ -98,31 +123,10 @@ class RegressionSurface(Surface):
     def center_name(self) -> str:
         return super().center_name if self._regression.median is None else "quantile"
 
-    @cached_property
-    def block_shifts(self) -> tuple[Floats, Floats] | None:
-        runs, estimates = self._regression.runs, self._regression.estimates
-        if runs.block is None:
-            return None
-        rows = np.hstack([b.contrasts[b.codes[runs.block_firsts]] for b in runs.blockings])
-        own = slice(len(runs.model), None)
-        return rows @ estimates.coefficients[own], rows @ estimates.root[own]
-
-    @cached_property
-    def new_block(self) -> NewBlock | None:
-        runs, found = self._regression.runs, self._regression.estimates
-        return NewBlock.total(
-            NewBlock.like(b.contrasts @ found.coefficients[own], b.contrasts @ found.root[own])
-            for b, own in zip(runs.blockings, runs.block_term.values(), strict=True)
-        )
-
     @property
     def grouped(self) -> bool:
         noise = self._regression.estimates.noise
         return noise is not None and bool(noise.model.groupings)
-
-    @property
-    def is_exact(self) -> bool:
-        return self._regression.estimates.is_exact
 
     def averaged(self, coded: Floats, over: Sequence[int]) -> Prediction:
         return self.predict(coded, average=over)
@@ -193,11 +197,6 @@ class RegressionSurface(Surface):
         runs.basis.fill(rows[:, : len(runs.model)], coded)
         rows[:, np.flatnonzero(runs.model.exponents[:, list(average)].any(axis=1))] = 0.0
         return rows
-
-    @property
-    def _usual_weight(self) -> float:
-        weights = self._regression.runs.weights  # without gathering all of the observations
-        return 1.0 if weights is None else weights.mean()
 
     def require_error(self, what: str) -> None:
         self._regression.require_error(what)

@@ -23,7 +23,8 @@ from rsm.core.limits import require_within
 from rsm.core.notes import Note, call
 from rsm.core.regions.region import Region
 from rsm.fitting.data.families import family_advice, impossible_prediction
-from rsm.fitting.data.transforms import Transform
+from rsm.fitting.data.runs import Runs
+from rsm.fitting.data.transforms import Transform, scale_name
 from rsm.fitting.prediction.distribution import NewBlock, Prediction
 from rsm.fitting.prediction.export import Numbers, Reach, any_surface
 from rsm.fitting.prediction.polynomial import Polynomial
@@ -69,6 +70,13 @@ class Observations:
     order: Ints | None = None
     blocks: Categorical | None = None
     block_codes: Ints | None = None
+
+    @classmethod
+    def of(cls, runs: Runs, residuals: Floats, df_residual: float) -> Observations:
+        """Those of a fit's runs."""
+        order = None if runs.source.run_order is None else runs.order
+        rest = runs.weights, order, runs.block, runs.block_codes
+        return cls(runs.labels, runs.coded, runs.original, residuals, df_residual, *rest)
 
 
 class Surface(ABC):
@@ -177,7 +185,7 @@ class Surface(ABC):
     @property
     def scale_name(self) -> str:
         """The name of what is fitted, such as ``log(yield)``."""
-        return self.response if self.transform is None else self.transform.label(self.response)
+        return scale_name(self.response, self.transform)
 
     @property
     def center_name(self) -> str:

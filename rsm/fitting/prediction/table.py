@@ -47,12 +47,9 @@ def table(
     return result
 
 
-def table_at(
-    fit: SurfaceLike, coded: Floats, level: float = 0.95, block: BlockLabel = None
-) -> pd.DataFrame:
+def table_at(surface: Surface, coded: Floats) -> pd.DataFrame:
     """The same table at coded points, with no warnings."""
-    surface = as_surface(fit)
-    return pd.DataFrame(in_original_units(surface, surface.predict(coded, block=block), level))
+    return pd.DataFrame(in_original_units(surface, surface.predict(coded), 0.95))
 
 
 def in_original_units(surface: Surface, found: Prediction, level: float) -> dict[str, Floats]:

@@ -1,8 +1,9 @@
 """Overlaid contours: where every response keeps to its limits."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import cast
+from typing import Literal, cast
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,11 +14,11 @@ from rsm.core.arrays import Floats
 from rsm.core.errors import RSMError
 from rsm.core.notes import call
 from rsm.plot.drawing.canvas import AxesLike, Canvas, Drawn, is_single
-from rsm.plot.drawing.fields import sample
+from rsm.plot.drawing.fields import Grid, sample
 from rsm.plot.drawing.panels import canvas_for, captions, outline, pale_outside
 from rsm.plot.drawing.slicer import Names, Settings, Slicer
 from rsm.plot.drawing.slices import Slice
-from rsm.plot.drawing.style import COLORS, INK, STAR, Look
+from rsm.plot.drawing.style import COLORS, INK, STAR
 from rsm.surface.goals import Goal, require_goals
 from rsm.surface.optimum import Optimum
 from rsm.surface.space import Space, shared_space
@@ -97,18 +98,12 @@ def _draw_limits(
 ) -> bool:
     """Draw the limits that cross a slice, and say whether any of it meets them all."""
     margins, inside = [], view.covers(slicer.region, _SIZE)
-    for i, goal in enumerate(goals):
-        x, y, z = sample(view, partial(_response, space, i), _SIZE)
-        for sign, limit, _, _ in goal.ramps:
-            margins.append(margin := sign * (z - limit) / (np.ptp(z) or 1))
-            if (margin[inside] < -1e-6).any() and margin.max() > 0:
-                look: Look = {
-                    "color": COLORS[i % len(COLORS)],
-                    "linestyle": "-" if sign > 0 else "--",
-                }
-                ax.contour(x, y, z, [limit], colors=look["color"], linestyles=look["linestyle"])
-                name = f"{goal.name} {'≥' if sign > 0 else '≤'} {limit:.6g}"
-                canvas.key[name] = Line2D([], [], **look)
+    for name, color, sign, (x, y, margin) in limit_margins(view, goals, space, _SIZE):
+        margins.append(margin)
+        if (margin[inside] < -1e-6).any() and margin.max() > 0:
+            line: Literal["-", "--"] = "-" if sign > 0 else "--"
+            ax.contour(x, y, margin, [0], colors=color, linestyles=line)
+            canvas.key[name] = Line2D([], [], color=color, linestyle=line)
     least = np.ma.min(margins, axis=0)
     if met := bool((least[inside] >= 0).any()):
         _shade(ax, view, slicer, (x, y, least), MET, "met")
@@ -116,8 +111,15 @@ def _draw_limits(
     return met
 
 
-def _response(space: Space, i: int, coded: Floats) -> Floats:
-    return space.values(coded)[:, i]
+def limit_margins(
+    view: Slice, goals: tuple[Goal, ...], space: Space, size: int
+) -> Iterator[tuple[str, str, int, Grid]]:
+    """Each limit's name, color and side, and a grid that is positive where it is met."""
+    for i, goal in enumerate(goals):
+        x, y, z = sample(view, partial(lambda i, coded: space.values(coded)[:, i], i), size)
+        for sign, limit, _, _ in goal.ramps:
+            name = f"{goal.name} {'≥' if sign > 0 else '≤'} {limit:.6g}"
+            yield name, COLORS[i % len(COLORS)], sign, (x, y, sign * (z - limit) / (np.ptp(z) or 1))
 
 
 def _draw_chance(
