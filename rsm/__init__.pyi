@@ -87,6 +87,7 @@ from .generators.comparing.blocks import row_column as row_column
 from .generators.comparing.crossover import crossover as crossover
 from .generators.comparing.replicates import fewest_replicates as fewest_replicates
 from .generators.noise_arrays import crossed_array as crossed_array
+from .generators.optimal import optimal_design as optimal_design
 from .optimality.aliasing import alias_matrix as alias_matrix
 from .optimality.approximate.design import ApproximateDesign as ApproximateDesign
 from .optimality.approximate.design import approximate_design as approximate_design
@@ -103,7 +104,6 @@ from .optimality.words import aliases as aliases
 from .report.page import write_report as write_report
 from .search.budget.design import budget_design as budget_design
 from .search.criterion import Criterion as Criterion
-from .search.optimal import optimal_design as optimal_design
 from .sheets.extending import extend_sheet as extend_sheet
 from .sheets.reading import read_sheet as read_sheet
 from .sheets.writing import write_sheet as write_sheet

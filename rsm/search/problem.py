@@ -1,5 +1,6 @@
 """What is searched for: the rows that runs add to the information, and the loss of a design."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -26,6 +27,8 @@ class SearchProblem:
     ----------
     scored_at : ndarray or None
         The coded points over which I and G are taken, if not over the region.
+    starts : sequence of ndarray
+        Coded designs to try. Their runs go in turn to the slots that are not for center runs.
     """
 
     model: Model
@@ -34,6 +37,7 @@ class SearchProblem:
     layout: Layout
     tables: list[SettingsTable]
     scored_at: Floats | None = None
+    starts: Sequence[Floats] = ()
 
     @cached_property
     def smooth(self) -> Bools:

@@ -2,7 +2,7 @@
 
 import itertools
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -18,7 +18,7 @@ from rsm.search.annealing.packing import PackedTables, build_space
 from rsm.search.annealing.schedule import Annealer, sweep_cost
 from rsm.search.annealing.tables import SettingsTable, joined, with_siblings
 from rsm.search.compiling import without_collecting
-from rsm.search.constructions.starting import constructed, nearly_saturated, unbeatable
+from rsm.search.constructions.starting import constructions, nearly_saturated, unbeatable
 from rsm.search.descent.kernel import descend
 from rsm.search.descent.polishing import Found, assess, by_loss, polish
 from rsm.search.descent.rounds import Descent
@@ -42,6 +42,7 @@ _LEAST_START, _LEAST_MINIMAX_START = 4e7, 2e8
 _THREADS_PAY, _PROCESSES_PAY = 1e8, 8e9
 _FINISHING_SHARE, _CIRCULANT_SHARE = 0.15, 0.25
 _TIE = 1e-9
+_QUENCH = 4, 0.02, 0.01  # sweeps and warmths: too cold to melt a construction
 _FINAL_POWERS = [2.0**e for e in (9, 11, 13, 15, 17)]
 
 
@@ -62,7 +63,7 @@ def search(problem: SearchProblem, budget: Budget, progress: Progress) -> tuple[
 
         with watching(progress, share_done, clock):
             with catching_interrupts(clock):
-                built = constructed(problem, spaces[0], algebra, clock.up)
+                built = _constructed(problem, spaces[0], algebra, clock.up)
             if built and unbeatable(problem, built[0].coded):
                 results.append((built[0], built[0]))
             else:
@@ -87,6 +88,24 @@ def search(problem: SearchProblem, budget: Budget, progress: Progress) -> tuple[
                     *listed, _finish(problem, found, _FINISHING_SHARE * work, clock), key=by_loss
                 )
                 return tidy(problem, best, budget.rounding, clock.overdue), clock.interrupted
+
+
+def _constructed(
+    problem: SearchProblem, space: PackedTables, work: float, stop: Callable[[], bool]
+) -> list[Found]:
+    """The best classical design as it is, and after exchanges."""
+    layout = problem.layout
+    strata = [(layout.slot_plot, layout.hard)] if layout.hard.any() else []
+    best = min(constructions(problem, strata, work, stop), key=problem.loss, default=None)
+    if best is None or problem.loss(best) == np.inf:
+        return []
+    probes = None if problem.criterion.size == "determinant" else problem.even_probes
+    annealer, designs = Annealer(problem, space, probes, 0), [best]
+    annealer.begin_at(annealer.entries(best))
+    if annealer.record < np.inf and not strata:  # the nearest entries might split a whole plot
+        annealer.run(*_QUENCH, hurry=lambda: float(stop()))
+        designs.append(annealer.settings(annealer.chain.best))
+    return [assess(problem, d, stop=stop) for d in designs if problem.region.contains(d).all()]
 
 
 def _workers(problem: SearchProblem, work: float, n_jobs: int | None) -> dict[str, Any]:

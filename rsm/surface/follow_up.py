@@ -132,8 +132,8 @@ def next_runs(
         if not isinstance(fit, Goal | Optimum):
             fit = Minimize(fit) if minimize else Maximize(fit)
         return _for_goals(fit, runs, new_block, rng, **options)
+    from rsm.generators.optimal import optimal_design
     from rsm.search.criterion import Criterion  # `open_questions` need not wait for the search
-    from rsm.search.optimal import optimal_design
 
     if fit.factors != fit.design.factors or fit.factors.covariate.any():
         options |= {"model": model, "minimize": minimize, "new_block": new_block, "rng": rng}

@@ -24,7 +24,7 @@ def parameter_runs(
     options: dict[str, Any],
 ) -> Design:
     """Add runs that are D-optimal on average over the parameters that are still plausible."""
-    from rsm.search.optimal import optimal_design
+    from rsm.generators.optimal import optimal_design
 
     if model is not None:
         raise RSMError(

@@ -1,4 +1,6 @@
 import math
+from functools import partial
+from itertools import product
 
 import numpy as np
 import pytest
@@ -62,13 +64,66 @@ def _request(rng):
     return rsm.taguchi({f"x{j}": levels for j in range(k)}), "linear", {}
 
 
-@pytest.mark.parametrize("seed", range(30))
-def test_the_search_is_never_worse_than_a_classical_design(seed):
-    rng = np.random.default_rng(seed)
-    (classical, model, options), criterion = _request(rng), "DAI"[seed % 3]
-    options |= {"effort": 0.1, "rounding": 0, "rng": rng}
-    found = rsm.optimal_design(classical.factors, len(classical), model, criterion, **options)
-    ours, theirs = (
-        rsm.evaluate(d, model, region=options.get("region")) for d in (found, classical)
+def _tied_request(rng, kind):
+    """The same, where the runs are blends, candidates, or in groups."""
+    pick = lambda low, high: int(rng.integers(low, high + 1))  # noqa: E731
+    degree = pick(1, 2)
+    model, fraction = (
+        ["linear", "quadratic"][degree - 1],
+        partial(rsm.fractional_factorial, runs=32),
     )
+    match kind:
+        case "simplex":
+            family = [rsm.simplex_lattice, rsm.simplex_centroid][pick(0, 1)]
+            return family(pick(3, 8), degree, interior=bool(pick(0, 1))), model, {}
+        case "vertices":
+            bounds = {name: (pick(0, 2) / 20, pick(9, 14) / 20) for name in "abcd"}
+            return rsm.extreme_vertices(bounds, degree), model, {}
+        case "candidates":
+            design = rsm.plackett_burman(k := pick(8, 11), runs=4 * pick(3, 6))
+            return design, "linear", {"candidates": rsm.full_factorial(k)}
+        case "blocks":
+            design, model = fraction(pick(8, 20), blocks=2 ** pick(1, 3)), "linear"
+            if degree == 2:
+                design = rsm.central_composite(pick(3, 7), alpha="face", blocks=pick(2, 3))
+                model = "quadratic"
+            return design, model, {"blocks": np.bincount(design.grouping("block").codes)}
+        case "incomplete blocks":
+            count, size = [(7, 3), (9, 3), (10, 4), (11, 5), (13, 3), (16, 4)][pick(0, 5)]
+            design = rsm.incomplete_blocks(count, size, rng=rng)
+            return design, "linear", {"blocks": len(design) // size}
+        case "whole plots" | "strips":
+            inner, outer = (
+                rsm.plackett_burman({f"{side}{j}": (0, 1) for j in range(pick(4, 11))})
+                for side in "ab"
+            )
+            design, hard = rsm.crossed_array(inner, outer, variance_ratio=1), inner.factors.names
+            if kind == "whole plots":
+                return design, "linear", {"whole_plots": len(inner), "hard_to_change": hard}
+            column = rsm.Grouping("column", np.arange(len(design)) % len(outer), 1)
+            design = design.replace(groupings=[*design.groupings, column])
+            held = {"whole plot": hard, "column": outer.factors.names}
+            return design, "linear", {"groupings": design.groupings, "hard_to_change": held}
+        case "random groups":
+            design = fraction(pick(8, 20), blocks=2 ** pick(1, 3))
+            design = design.replace(groupings=[rsm.Grouping("day", design.blocks, 2)])
+        case "squares":
+            count, rows = [(7, 3), (9, 9), (11, 5), (13, 4), (10, 10)][pick(0, 4)]
+            design = rsm.row_column(count, rows, count, rng=rng)
+    return design, "linear", {"groupings": design.groupings}
+
+
+_TIED = ["simplex", "vertices", "candidates", "blocks", "incomplete blocks", "whole plots"]
+_TIED += ["strips", "random groups", "squares"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "seed"), [*product(["free"], range(30)), *product(_TIED, range(6))]
+)
+def test_the_search_is_never_worse_than_a_classical_design(kind, seed):
+    rng, criterion = np.random.default_rng(seed), "DAI"[seed % 3]
+    classical, model, options = _request(rng) if kind == "free" else _tied_request(rng, kind)
+    options |= {"effort": 0.1 if kind == "free" else 0.01, "rounding": 0, "rng": rng}
+    found = rsm.optimal_design(classical.factors, len(classical), model, criterion, **options)
+    ours, theirs = (rsm.evaluate(d.replace(region=found.region), model) for d in (found, classical))
     assert ours.criteria[criterion] <= theirs.criteria[criterion] * (1 + 1e-9)

@@ -12,7 +12,7 @@ from rsm.core.factors.coding import Factors
 from rsm.core.models.model import Model
 from rsm.core.notes import quietly
 from rsm.core.progress import Progress, part
-from rsm.core.regions.region import Region
+from rsm.core.regions.region import Region, as_region
 from rsm.generators.augmenting.sequential import add_center, fold_over, replicate
 from rsm.generators.classical.box_behnken import box_behnken
 from rsm.generators.classical.composite import central_composite, small_composite
@@ -168,6 +168,8 @@ def _filled(design: Design, budget: int) -> Design:
     """Spend spare runs on copies of the design, keeping two for the center, and on the center."""
     name, notes, size = design.name, [*design.notes], len(design)
     centered = bool((has_middle(design.factors) | design.factors.mixture).any())
+    if design.region.rules:  # where one forbids the middle, the center is an arbitrary point
+        centered &= bool(design.region.contains(as_region(None, design.factors).center[None]))
     if (copies := (budget - 2 * centered) // size) > 1:
         design = replicate(design, copies - 1, new_block=False)
         notes.append(f"Each of its {size} runs is made {copies} times.")

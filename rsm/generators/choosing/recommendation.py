@@ -53,10 +53,10 @@ from rsm.generators.comparing.replicates import (
 )
 from rsm.generators.comparing.treatments import Treatments, read_treatments
 from rsm.generators.noise_arrays import combined_model
+from rsm.generators.optimal import optimal_design
 from rsm.generators.patterns import quadratic_for
 from rsm.optimality.comparison import compare
 from rsm.search.covariates import covariate_terms, with_covariates
-from rsm.search.optimal import optimal_design
 from rsm.search.potential import model_text
 
 if TYPE_CHECKING:

@@ -21,10 +21,10 @@ from rsm.core.models.model import ModelLike, as_model
 from rsm.core.notes import option
 from rsm.core.progress import Progress, part, report
 from rsm.generators.augmenting.sequential import replicate
+from rsm.generators.optimal import optimal_design
 from rsm.optimality import detection
 from rsm.optimality.information import inform
 from rsm.search.criterion import CriterionName
-from rsm.search.optimal import optimal_design
 from rsm.search.potential import model_text
 
 _QUICK, _BRIEF = 0.02, 0.15  # shares of the effort: to bracket the size, and to try one

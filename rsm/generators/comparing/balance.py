@@ -48,6 +48,32 @@ def block_plan(treatments: int, size: int, count: int, rng: np.random.Generator)
     return np.sort(rng.permutation(treatments)[rng.permutation(blocks)])
 
 
+def row_column_plan(treatments: int, rows: int, columns: int, rng: np.random.Generator) -> Ints:
+    """The treatment of each cell, where the rows or the columns hold whole sets of them."""
+    if rows % treatments == columns % treatments == 0:
+        cyclic = np.add.outer(rng.permutation(rows), rng.permutation(columns)) % treatments
+        return np.asarray(rng.permutation(treatments)[cyclic])
+    if columns % treatments:
+        return row_column_plan(treatments, columns, rows, rng).T
+    return _in_whole_sets(block_plan(treatments, rows, columns, rng), treatments, rng)
+
+
+def _in_whole_sets(blocks: Ints, treatments: int, rng: np.random.Generator) -> Ints:
+    """Stand the blocks side by side, ordered so that each row holds whole sets of the treatments.
+
+    By Koenig's theorem each row can be matched in turn, whatever was chosen for those before.
+    """
+    from scipy.optimize import linear_sum_assignment
+
+    left = (blocks[:, :, None] == np.arange(treatments)).sum(axis=1)
+    places, rows = np.arange(len(blocks)) % treatments, []
+    for _ in range(blocks.shape[1]):
+        costs = np.where(left[:, places], rng.random((len(blocks),) * 2), np.inf)
+        rows.append(places[linear_sum_assignment(costs)[1]])
+        left[np.arange(len(blocks)), rows[-1]] -= 1
+    return np.array(rows)
+
+
 def _incomplete(treatments: int, size: int, count: int, rng: np.random.Generator) -> Ints:
     start = (np.arange(count * size) % treatments).reshape(count, size)
     if size == 1 or size == treatments - 1 or count == 1:

@@ -11,14 +11,14 @@ from rsm.core.errors import NotEstimableError, RSMError, require_count
 from rsm.core.groupings import BLOCK
 from rsm.core.limits import require_buildable
 from rsm.core.notes import Note, call, option
-from rsm.generators.comparing.balance import block_plan, fewest_balanced, meetings
+from rsm.generators.comparing.balance import block_plan, fewest_balanced, meetings, row_column_plan
 from rsm.generators.comparing.treatments import (
     Treatments,
     TreatmentsLike,
     numbered,
     read_treatments,
 )
-from rsm.search.optimal import optimal_design
+from rsm.generators.optimal import optimal_design
 
 _MOST_RUNS_FOR_BALANCE = 100  # by default; past it, three replicates are the usual choice
 
@@ -160,17 +160,10 @@ def _row_column(
     count, shape, notes = len(read.coded), (rows, columns), []
     require_buildable(rows * columns, len(read.factors))
     groups = [numbered("row", shape, 0, ratio), numbered("column", shape, 1, ratio)]
-    if rows % count == columns % count == 0:
-        cyclic = np.add.outer(rng.permutation(rows), rng.permutation(columns)) % count
-        plan = rng.permutation(count)[cyclic]
-    elif rows % count == 0 or columns % count == 0:
-        across = columns % count == 0
-        size, number = shape if across else shape[::-1]
-        blocks = block_plan(count, size, number, rng)
-        plan = (
-            _in_whole_sets(blocks, count, rng) if across else _in_whole_sets(blocks, count, rng).T
-        )
-        notes += [_balance(blocks, count, "column" if across else "row")] * (size < count)
+    if rows % count == 0 or columns % count == 0:
+        plan, across = row_column_plan(count, rows, columns, rng), columns % count == 0
+        if (rows if across else columns) < count:
+            notes.append(_balance(plan.T if across else plan, count, "column" if across else "row"))
     else:
         numbers = read_treatments(count).factors
         best = optimal_design(
@@ -180,19 +173,3 @@ def _row_column(
         plan = rng.permutation(count)[rng.permutation(rng.permutation(plan), axis=1)]
     name = "Latin square" if rows == columns == count else "Rows and columns"
     return read.design(plan, name, groups, notes)
-
-
-def _in_whole_sets(blocks: Ints, treatments: int, rng: np.random.Generator) -> Ints:
-    """Stand the blocks side by side, ordered so that each row holds whole sets of the treatments.
-
-    By Koenig's theorem each row can be matched in turn, whatever was chosen for those before.
-    """
-    from scipy.optimize import linear_sum_assignment
-
-    left = (blocks[:, :, None] == np.arange(treatments)).sum(axis=1)
-    places, rows = np.arange(len(blocks)) % treatments, []
-    for _ in range(blocks.shape[1]):
-        costs = np.where(left[:, places], rng.random((len(blocks),) * 2), np.inf)
-        rows.append(places[linear_sum_assignment(costs)[1]])
-        left[np.arange(len(blocks)), rows[-1]] -= 1
-    return np.array(rows)

@@ -11,9 +11,10 @@ import numpy as np
 from rsm.core.arrays import Floats, Ints, label_codes
 from rsm.core.design import Design
 from rsm.core.errors import RSMError
-from rsm.core.groupings import Grouping
+from rsm.core.groupings import Grouping, outermost_first
 from rsm.core.progress import Progress
 from rsm.search.compiling import without_collecting
+from rsm.search.constructions.starting import constructions
 from rsm.search.problem import SearchProblem
 from rsm.search.running import Budget, Clock, one_blas_thread, run_all, watching
 from rsm.search.strata.kernel import Terrain, Walk, stratify
@@ -26,6 +27,7 @@ _HOT, _COLD = 0.3, 0.01  # times the loss that one run makes up for
 _MOST_WORK = 2e9  # multiplications in a start, which is about a second
 _MOST_ENTRIES = 20
 _WORK_AT_ONCE = 2e8
+_TIE = 1e-9
 
 
 def stratified_search(
@@ -59,7 +61,22 @@ def stratified_search(
     if loss == np.inf:
         raise RSMError("No settings were found that meet the constraints in every run. Loosen one.")
     coded = np.sum([each.points[entries[:, t]] for t, each in enumerate(tables)], axis=0)
+    if not (kept or runs.factors.covariate.any()):
+        names = np.array([held[n].name if n in held else "" for n in runs.factors.names])
+        strata = [(g.codes, names == g.name) for g in outermost_first(runs.groupings)]
+        for each in constructions(problem, [s for s in strata if s[1].any()], 0, clock.overdue):
+            if (tried := _loss(ground, problem.model.matrix(each))) < loss - _TIE:
+                coded, loss = each, tried
     return coded, clock.interrupted
+
+
+def _loss(ground: Terrain, rows: Floats) -> float:
+    """The kernel's loss, for settings that need not be in its tables."""
+    sizes, axes = np.linalg.eigh(rows.T @ ground.weights @ rows + ground.known)
+    if sizes[0] <= 0:
+        return np.inf
+    variances = (ground.probes @ axes) ** 2 / sizes
+    return float(np.log(variances.sum()) if len(variances) else -np.log(sizes).mean())
 
 
 def _scattered(tables: list[Choice], rng: np.random.Generator) -> Ints:

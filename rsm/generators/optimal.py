@@ -28,6 +28,7 @@ from rsm.core.notes import option
 from rsm.core.progress import Progress, part
 from rsm.core.regions.region import RegionLike
 from rsm.family.kinds import FamilyLike
+from rsm.generators.classical.starts import classical_starts
 from rsm.optimality.priors.prior import PriorLike
 from rsm.optimality.priors.reading import AnyModel
 from rsm.search.annealing.tables import SettingsTable, tabulate
@@ -282,7 +283,7 @@ def optimal_design(
     findings: list[str] = []
     with shown(progress) as told:
         if strata and primary:
-            problem = _polynomial(subject, goal, ground, prior_variance, 1.0)
+            problem = _polynomial(subject, goal, ground, prior_variance, 1.0, strata)
             design, interrupted = stratified_design(problem, primary, strata, earlier, budget, told)
             coded = design.coded[len(kept) :]
         elif subject.weight is None:
@@ -373,7 +374,12 @@ def _hard_factors(
 
 
 def _polynomial(
-    subject: Subject, criterion: Criterion, ground: Ground, prior_variance: float, weight: float
+    subject: Subject,
+    criterion: Criterion,
+    ground: Ground,
+    prior_variance: float,
+    weight: float,
+    strata: Strata | None = None,
 ) -> SearchProblem:
     """The problem for the kernels. A weight that all runs share only rescales what is known."""
     terms, primary, listed = subject.terms, subject.primary, ground.listed
@@ -387,6 +393,13 @@ def _polynomial(
     scored_at = listed if ground.over_candidates else None
     problem = SearchProblem(terms, ground.region, criterion, layout, tables, scored_at)
     require_support(problem, primary)
+    if not (len(layout.kept) or terms.factors.covariate.any()):
+        free = ~layout.at_center
+        groups = [each[free] for each in (layout.block, layout.plot)]
+        groups = [each.codes for each in strata.groupings] if strata else groups
+        held = bool(strata.held) if strata else layout.hard.any()
+        starts = classical_starts(primary, ground.region, int(free.sum()), [] if held else groups)
+        problem = replace(problem, starts=starts)
     if len(terms) > len(primary) and not guarding:
         return with_prior(problem, len(primary), prior_variance * weight)
     return problem
