@@ -76,8 +76,8 @@ class Summary(Printable):
         if plain and runs.model.powers.sum(axis=1).max() > 1:
             sentences.append(
                 Note(
-                    "A term that a higher one contains is tested where those columns are 0. To test "
-                    "it at the center, give ",
+                    "A term that a higher one contains is tested where those columns are 0. To "
+                    "test it at the center, give ",
                     option("factors"),
                     ".",
                 )
