@@ -172,3 +172,10 @@ def test_the_nodes_give_a_normal_tail_in_every_direction(fitted, count):
     sums = nodes.values @ (directions / np.linalg.norm(directions, axis=0))
     below = nodes.weights @ stats.norm.cdf(stats.norm.ppf(0.9) * np.hypot(1, 0.2), sums, 0.2)
     assert_allclose(below, 0.9, atol=0.015)
+
+
+def test_many_points_in_use_are_predicted_as_each_is_alone(fit):
+    points = pd.DataFrame(np.random.default_rng(0).uniform(-1, 1, (250, 2)), columns=["a", "b"])
+    weights = np.linspace(1, 3, 250)
+    together = fit.predict(points, weight=weights)
+    assert_allclose(together[-2:], fit.predict(points[-2:], weight=weights[-2:]))

@@ -65,17 +65,18 @@ def unbeaten(means: Floats, covariance: Floats, df: Floats, level: float) -> Boo
     marks = np.ones(len(means), dtype=bool)
     for i in range(len(means)):
         others = np.arange(len(means)) != i
-        gaps = covariance - covariance[i] - covariance[:, [i]] + covariance[i, i]
-        gaps = gaps[np.ix_(others, others)]
-        errors = np.sqrt(np.maximum(gaps.diagonal(), 1e-300))
+        variances = covariance.diagonal() - 2 * covariance[i] + covariance[i, i]
+        errors = np.sqrt(np.maximum(variances[others], 1e-300))
         t = (means[others] - means[i]) / errors
         if not (ahead := t > 0).any():
             continue
         t, own = t[ahead], df[i, others][ahead]
         each = special.stdtr(own, -t)
         chance = each.min() * len(errors)
-        least = np.floor(20 * (gaps / np.outer(errors, errors)).min() + 1e-6) / 20
-        if each.min() < 1 - level <= chance and least >= 0:
-            chance = one_sided(len(errors), min(least, 0.9)).tail(t, own).min()
+        if each.min() < 1 - level <= chance:  # only then do the correlations decide
+            gaps = covariance - covariance[i] - covariance[:, [i]] + covariance[i, i]
+            correlations = gaps[np.ix_(others, others)] / np.outer(errors, errors)
+            if (least := np.floor(20 * correlations.min() + 1e-6) / 20) >= 0:
+                chance = one_sided(len(errors), min(least, 0.9)).tail(t, own).min()
         marks[i] = chance >= 1 - level
     return marks

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, get_args
@@ -10,7 +10,7 @@ from typing import Literal, get_args
 import numpy as np
 import pandas as pd
 
-from rsm.core.arrays import Bools, Floats, Ints, chunks
+from rsm.core.arrays import Bools, Floats, Ints, chunks, row_lengths
 from rsm.core.columns import matching, numbers
 from rsm.core.display import Printable, number
 from rsm.core.errors import RSMError, listing, require_choice, require_probability, unknown
@@ -198,7 +198,7 @@ class Means(Printable):
         """
         names, (first, second) = self.names, (each.tolist() for each in self.pairs)
         labels = [f"{names[i]} - {names[j]}" for i, j in zip(first, second, strict=True)]
-        below, above = self.surface.further(self._loadings[first] - self._loadings[second])
+        below, above = self._by_pair(self.surface.further)
         ends = {"lower": self._tests["lower"] - below, "upper": self._tests["upper"] + above}
         return self._frame(self._tests | ends, pd.Index(labels, name="difference"))
 
@@ -357,12 +357,13 @@ class Means(Printable):
     @cached_property
     def _spread(self) -> Floats:
         """The standard errors of the differences, and their df."""
-        first, second = self.pairs
-        found = np.empty((2, len(first)))
-        for rows in chunks(len(first), self._loadings.shape[1]):
-            gaps = self._loadings[first[rows]] - self._loadings[second[rows]]
-            found[:, rows] = np.sqrt(np.einsum("ij,ij->i", gaps, gaps)), self.surface.each_df(gaps)
-        return found
+        return self._by_pair(lambda gaps: (row_lengths(gaps), self.surface.each_df(gaps)))
+
+    def _by_pair(self, job: Callable[[Floats], tuple[Floats, Floats]]) -> Floats:
+        """Do a job on the loadings of the differences, a few at a time."""
+        (first, second), loadings = self.pairs, self._loadings
+        parts = chunks(len(first), loadings.shape[1])
+        return np.hstack([job(loadings[first[rows]] - loadings[second[rows]]) for rows in parts])
 
     @cached_property
     def _tests(self) -> dict[str, Floats]:

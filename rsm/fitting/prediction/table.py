@@ -15,8 +15,10 @@ from rsm.core.factors.coding import Factors
 from rsm.core.notes import Note, option
 from rsm.core.regions.region import FAR
 from rsm.fitting.prediction.distribution import Prediction
-from rsm.fitting.prediction.in_use import varied
+from rsm.fitting.prediction.in_use import InUse, varied
 from rsm.fitting.prediction.surface import BlockLabel, Surface, SurfaceLike, as_surface
+
+_IN_USE_AT_ONCE = 100  # points, each of which stands for hundreds of settings
 
 
 def table(
@@ -36,8 +38,16 @@ def table(
     if surface.df == 0:
         warn("The model uses up every run, so its predictions have no standard errors.")
     columns: Any = points if is_table(points) else ()
-    found = surface.predict(coded, weight=weight, n=n, block=block, columns=columns)
-    values = in_original_units(surface, found, level)
+    if isinstance(surface, InUse) and len(coded) > _IN_USE_AT_ONCE:
+        weights, parts = surface._weights(weight, len(coded)), []
+        for rows in np.array_split(np.arange(len(coded)), len(coded) // _IN_USE_AT_ONCE + 1):
+            own = None if weight is None else weights[rows]
+            found = surface.predict(coded[rows], weight=own, n=n, block=block)
+            parts.append(in_original_units(surface, found, level))
+        values = {name: np.concatenate([each[name] for each in parts]) for name in parts[0]}
+    else:
+        found = surface.predict(coded, weight=weight, n=n, block=block, columns=columns)
+        values = in_original_units(surface, found, level)
     if (note := surface.impossible(values["mean"])) is not None:
         warn(note)
     index = points.index if isinstance(points, pd.DataFrame) else None
