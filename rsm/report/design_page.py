@@ -1,9 +1,10 @@
 """The report of a design that is yet to be run."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 import pandas as pd
 
+from rsm.core.design import Design
 from rsm.core.errors import listing
 from rsm.optimality.evaluation import Evaluation
 from rsm.optimality.priors.evaluation import PriorEvaluation
@@ -18,18 +19,14 @@ _EFFECTS = (1, 2, 3)
 
 def design_page(evaluation: Evaluation, notes: tuple[Conclusion, ...] = ()) -> Page:
     """Lay out the review of a design, and the evidence for it."""
-    design = evaluation.design
     evidence = {
         "Profiler": lambda: [PagePart("profiler", design_profiler(evaluation))],
         "Scores": lambda: printed(evaluation.sections()),
         "Power": lambda: _power(evaluation),
         "Aliasing": lambda: _aliasing(evaluation),
         "Plots": lambda: [PagePart("figures", [*design_figures(evaluation).values()])],
-        "Runs": lambda: _runs(evaluation),
     }
-    chapters = [Chapter(title, attempt(parts)) for title, parts in evidence.items()]
-    factors = listing(factor.label for factor in design.factors)
-    return Page(design.headline, factors, [concluded(review(evaluation) + notes), *chapters])
+    return _page(evaluation.design, review(evaluation) + notes, evidence)
 
 
 def prior_page(evaluation: PriorEvaluation, notes: tuple[Conclusion, ...] = ()) -> Page:
@@ -51,11 +48,8 @@ def prior_page(evaluation: PriorEvaluation, notes: tuple[Conclusion, ...] = ()) 
     evidence = {
         "Scores": lambda: printed(evaluation.sections()),
         "Plots": lambda: [PagePart("figures", [*figures(plots).values()])],
-        "Runs": lambda: _runs(evaluation),
     }
-    chapters = [Chapter(title, attempt(parts)) for title, parts in evidence.items()]
-    factors = listing(factor.label for factor in design.factors)
-    return Page(design.headline, factors, [concluded(found + notes), *chapters])
+    return _page(design, found + notes, evidence)
 
 
 def _power(evaluation: Evaluation) -> Iterator[PagePart]:
@@ -77,7 +71,15 @@ def _aliasing(evaluation: Evaluation) -> Iterator[PagePart]:
     yield table(evaluation.vif.to_frame("VIF"), "term")
 
 
-def _runs(evaluation: Evaluation | PriorEvaluation) -> Iterator[PagePart]:
-    *remarks, runs = evaluation.design.sections()
-    yield from (PagePart("text", remark) for remark in remarks)
-    yield table(runs, "run", data=True)
+def _page(
+    design: Design,
+    conclusions: Iterable[Conclusion],
+    evidence: Mapping[str, Callable[[], Iterable[PagePart]]],
+) -> Page:
+    chapters = [Chapter(title, attempt(parts)) for title, parts in evidence.items()]
+    *remarks, runs = design.sections()
+    listed = [*(PagePart("text", remark) for remark in remarks), table(runs, "run", data=True)]
+    factors = listing(factor.label for factor in design.factors)
+    return Page(
+        design.headline, factors, [concluded(conclusions), *chapters, Chapter("Runs", listed)]
+    )

@@ -6,12 +6,11 @@ from typing import cast
 
 import numpy as np
 from contourpy import ContourGenerator, contour_generator
-from matplotlib import ticker
 
 from rsm.core.arrays import Floats, Ints
 from rsm.core.factors.kinds import Categorical
 from rsm.plot.drawing.fields import label_spots
-from rsm.plot.drawing.panels import tally
+from rsm.plot.drawing.panels import side_ticks, tally
 from rsm.plot.drawing.slicer import Slicer
 from rsm.plot.drawing.slices import CORNERS, Slice
 from rsm.plot.drawing.style import GRAY, INK, shortened
@@ -77,17 +76,15 @@ class MapPanel:
         """Each component's scale runs along the side that ends at its corner."""
         view, top = self.view, CORNERS[0, 1]
         self._to_page = lambda spots: _SIDE * np.column_stack([spots[0], top - spots[1]])
-        coded, corners = view.coded(view.frame), self._to_page(CORNERS.T)
+        corners = self._to_page(CORNERS.T)
         for i, j in enumerate(view.axes):
             start, end, other = corners[i - 1], corners[i], corners[i - 2]
-            low, high = view.factors[j].decode(coded[[i - 1, i], j])
             outward = (start - other) / _SIDE
-            for value in ticker.MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high):
-                if -1e-9 <= (share := (value - low) / (high - low)) <= 1 + 1e-9:
-                    foot = start + share * (end - start)
-                    self.marks.append(Mark(_path([[foot, foot + 6 * outward]]), stroked(GRAY, 1)))
-                    x, y = (foot + 20 * outward).round(1).tolist()
-                    self.texts.append((x, y, f"{value:z.6g}", "middle", 0))
+            for text, share in side_ticks(view, i):
+                foot = start + share * (end - start)
+                self.marks.append(Mark(_path([[foot, foot + 6 * outward]]), stroked(GRAY, 1)))
+                x, y = (foot + 20 * outward).round(1).tolist()
+                self.texts.append((x, y, text, "middle", 0))
             middle = (start + end) / 2
             away = (middle - other) / np.linalg.norm(middle - other)
             self._name(view.factors[j].label, middle + 44 * away, (60, -60, 0)[i])

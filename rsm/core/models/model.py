@@ -84,7 +84,7 @@ class Model:
         linear = (self.powers.sum(axis=1) == 1) & self.powers[:, mixture].any(axis=1)
         return linear.nonzero()[0].tolist() if linear.sum() == mixture.sum() else []
 
-    @property
+    @cached_property
     def formula(self) -> str:
         """A formula that gives this model."""
         terms = dict.fromkeys(self._spell(row, quote) for row in self.powers.tolist() if any(row))

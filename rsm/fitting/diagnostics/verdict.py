@@ -96,7 +96,8 @@ def _doubts(fit: Regression, check: Check) -> Iterator[Note]:
             yield Note(
                 f"{unsure}: it shows no lack of fit (p = {lack.p_value:.2g}), but with so few "
                 f"replicates the test would see only a miss of about {miss:.0f} standard "
-                "deviations per run. Repeat two or three runs.",
+                "deviations per run.",
+                " Repeat two or three runs.",  # a part of its own, which a study leaves out
                 code="low_power",
                 miss=miss,
             )

@@ -86,23 +86,28 @@ def _triangle(ax: Axes, view: Slice) -> None:
     ax.set(aspect="equal", xlim=(-0.17, 1.17), ylim=(-0.19, 0.97))
     ax.set_axis_off()
     ax.add_patch(Polygon(CORNERS, fill=False, edgecolor=GRAY, linewidth=0.8, zorder=2.6))
-    corners = view.coded(view.frame)
     for i, j in enumerate(view.axes):
         factor, start, end, other = view.factors[j], CORNERS[i - 1], CORNERS[i], CORNERS[i - 2]
-        low, high = factor.decode(corners[[i - 1, i], j])
         # A tick continues the line on which the component is constant.
         outward = start - other
-        for value in ticker.MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high):
-            if -1e-9 <= (share := (value - low) / (high - low)) <= 1 + 1e-9:
-                foot, far = start + share * (end - start), other + share * (end - other)
-                ax.plot(*np.transpose([foot, foot + 0.02 * outward]), color=GRAY, linewidth=0.8)
-                ax.plot(*np.transpose([foot, far]), color=GRAY, linewidth=0.4, alpha=0.3)
-                place = foot + 0.02 * outward
-                remark(ax, f"{value + 0.0:.6g}", place, (11, 7) * outward, ha="center", va="center")
+        for text, share in side_ticks(view, i):
+            foot, far = start + share * (end - start), other + share * (end - other)
+            ax.plot(*np.transpose([foot, foot + 0.02 * outward]), color=GRAY, linewidth=0.8)
+            ax.plot(*np.transpose([foot, far]), color=GRAY, linewidth=0.4, alpha=0.3)
+            remark(ax, text, foot + 0.02 * outward, (11, 7) * outward, ha="center", va="center")
         middle = (start + end) / 2
         away = (middle - other) / np.linalg.norm(middle - other)
         look = {"ha": "center", "va": "center", "rotation_mode": "anchor", "fontsize": NORMAL}
         remark(ax, factor.label, middle, (36, 26)[i == 2] * away, rotation=(-60, 60, 0)[i], **look)
+
+
+def side_ticks(view: Slice, i: int) -> list[tuple[str, float]]:
+    """Round amounts of a triangle's i-th component, and how far along its side each lies."""
+    j = view.axes[i]
+    low, high = view.factors[j].decode(view.coded(view.frame)[[i - 1, i], j])
+    values = ticker.MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high)
+    ticks = ((f"{value:z.6g}", (value - low) / (high - low)) for value in values)
+    return [(text, share) for text, share in ticks if -1e-9 <= share <= 1 + 1e-9]
 
 
 def pale_outside(canvas: Canvas, ax: Axes, view: Slice, slicer: Slicer) -> None:
