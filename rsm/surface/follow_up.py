@@ -303,7 +303,7 @@ def _unknown_curves(fit: Fit) -> list[str]:
     factors, coded = fit.factors, fit.surface.observations.coded
     wanted = _mattering(fit) & factors.are(Continuous, Discrete) & factors.control
     wanted &= [not isinstance(f, Discrete) or len(f.values) > 2 for f in factors]
-    unknown = (np.diff(np.sort(coded, axis=0), axis=0) > 0.1).sum(axis=0) < 2
+    unknown = ~((coded > coded.min(axis=0) + 0.1) & (coded < coded.max(axis=0) - 0.1)).any(axis=0)
     if isinstance(fit, SelectedFit):
         torn = {term for group in fit.rivals for term in group} & {*fit.in_doubt}
         powers = fit.candidates.powers[[fit.candidates.terms[term][0] for term in torn]]

@@ -71,7 +71,7 @@ def test_leaving_a_run_out_is_fitting_without_it(fit):
 
     runs = fit.surface.process.runs
     whole = posterior(runs)
-    rest = posterior(type(runs)(runs.kernel, *(each[1:] for each in [*vars(runs).values()][1:])))
+    rest = posterior(type(runs)(runs.kernel, *(each[1:] for each in [*vars(runs).values()][1:-1])))
     site = rest.sites(runs.axes[:1], runs.terms[:1, -4:])
     mean = rest.mean(runs.axes[:1]) + runs.terms[0, -4:] @ rest.coefficients[-4:]
     errors, variances, _ = whole.left_out()

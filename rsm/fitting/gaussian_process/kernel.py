@@ -7,6 +7,7 @@ part in all of them. So a factor can fade from the whole, and the whole can fade
 """
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -30,23 +31,26 @@ class Prior(NamedTuple):
 
 
 # All but the warp are logs of variances, or of their ratios, for a standardized response on axes
-# from -1 to 1. A gentle left slope lets a part vanish. Tuned on the "tuned" rows of
-# benchmarks/surrogates.py, for error and coverage together.
+# from -1 to 1. A gentle left slope lets a part vanish. Tuned for error and coverage together,
+# on the "tuned" rows of benchmarks/surrogates.py, and on plants like those of campaigns.py there.
 PRIORS = {
-    "gaussian": Prior(1.0, 0.5, 0.5, 0.0),
-    "matern": Prior(0.0, 0.4, 0.7, -2.0),
-    "noise": Prior(-1.5, 0.3, 1.0, -3.0),
+    "gaussian": Prior(2.0, 0.1, 0.5, 0.0),
+    "matern": Prior(-1.0, 0.4, 0.6, -2.0),
+    "noise": Prior(-1.5, 0.6, 1.0, -3.0),
     "level": Prior(2.0, 6.0, 6.0, 2.0, 0.2),
-    "main": Prior(0.0, 0.5, 0.7, -1.0),
-    "products": Prior(0.0, 0.4, 0.7, -1.0),
-    "decay": Prior(-1.5, 1.5, 1.5, -1.5),
-    "beyond": Prior(0.0, 0.3, 2.0, -1.0),
-    "rate": Prior(0.5, 0.2, 1.5, -1.0),
+    "main": Prior(1.0, 0.2, 0.7, 0.0),
+    "products": Prior(-0.5, 1.0, 1.0, -1.0),
+    "decay": Prior(-1.0, 2.0, 2.0, -1.0),
+    "beyond": Prior(-2.0, 0.3, 0.3, -1.0),
+    "rate": Prior(-0.5, 0.1, 1.5, -1.0, 0.5),
     "own": Prior(0.0, 0.8, 0.8, 0.0),
     "bend": Prior(0.0, 2.0, 2.0, 0.0, 0.5),
     "warp": Prior(0.0, 6.0, 6.0, 0.0, 0.2),
     "group": Prior(-3.0, 0.7, 0.4, -3.0),
 }
+# These priors are of the ratio to another part. So all that is not quadratic can vanish at once.
+_RELATIVE_TO = {"matern": "gaussian", "beyond": "gaussian", "products": "main"}
+_SMOOTH = {"main": 0.0, "products": -0.5, "decay": -1.0, "beyond": -5.0}
 _SHARED = "gaussian", "matern", "noise", "level", "main", "products", "decay", "beyond"
 _OF_EACH_FACTOR = "rate", "own", "bend", "warp"
 GAUSSIAN, MATERN, NOISE = range(3)
@@ -70,6 +74,9 @@ class Kernel:
         self.pairs = pairs if pairs.shape[1] <= _MAX_PRODUCTS else pairs[:, :0]
 
         unit = np.eye(len(names))
+        self._to_ratios = unit.copy()
+        for name, other in _RELATIVE_TO.items():
+            self._to_ratios[names.index(name), names.index(other)] = -1
         rate, own, bend, warp = (unit[names.index(name) + owners] for name in _OF_EACH_FACTOR)
         level, main, products, decay, beyond = unit[3 : len(_SHARED)]
         linear = main + rate + own
@@ -83,6 +90,7 @@ class Kernel:
         self.to_variances = np.vstack(
             [level, linear, *curves, products + rate[self.pairs].sum(axis=0), shifts]
         )
+        self.varying = slice(1, len(self.to_variances) - self.shifts)
         self.kept = np.ones(len(self.to_variances))
         if settings is not None:
             seen = np.arange(2, DEGREE + 1)[:, None] < np.maximum(settings[self.numeric], 3)
@@ -118,34 +126,49 @@ class Kernel:
     def penalty(self, scales: Floats) -> tuple[float, Floats]:
         """Minus the log of the prior density, and its gradient."""
         knee, left, right, _, width = self.priors
-        z, both = (scales - knee) / width, left + right
+        z, both = (self._to_ratios @ scales - knee) / width, left + right
         value = width @ (both * np.logaddexp(0, z) - left * z)
-        return float(value), both * special.expit(z) - left
+        return float(value), (both * special.expit(z) - left) @ self._to_ratios
 
     @property
     def start(self) -> Floats:
         """Scales at which a search begins."""
         return self.priors[3]
 
-    @property
+    def smooth(self, scales: Floats) -> Floats:
+        """The same rates, with nearly all of the variation left to a quadratic and to noise."""
+        found = scales.copy()
+        found[[_SHARED.index(name) for name in _SMOOTH]] = [*_SMOOTH.values()]
+        found[:NOISE], found[NOISE] = np.minimum(scales[:NOISE], [-4, -5]), max(scales[NOISE], -4)
+        return found
+
+    @cached_property
     def information(self) -> Floats:
-        """The mean curvature of the `penalty` in each scale."""
+        """The mean curvature of the `penalty`."""
         _, left, right, _, width = self.priors
-        return left * right / ((left + right) * width + 1)
+        return self._to_ratios.T * (left * right / ((left + right) * width + 1)) @ self._to_ratios
 
 
 def squared_distances(a: Floats, b: Floats) -> Floats:
     """Between the rows of two arrays, or of each pair in two stacks of them."""
     found = (-2 * a) @ b.mT
-    found += (a * a).sum(axis=-1)[..., None]
-    found += (b * b).sum(axis=-1)[..., None, :]
+    found += np.vecdot(a, a)[..., None]
+    found += np.vecdot(b, b)[..., None, :]
     return np.maximum(found, 0, out=found)
 
 
 def correlations(squared: Floats) -> tuple[Floats, Floats, Floats]:
-    """The Gaussian and Matern 5/2 correlations, and the latter's slope over ``-SHARPNESS / 6``."""
-    squared = np.minimum(squared, 400)  # subnormal numbers are slow
-    distance = np.sqrt(SHARPNESS * squared)
-    fall = np.exp(-distance)
-    slope = (1 + distance) * fall
-    return np.exp(-0.5 * squared), slope + SHARPNESS / 3 * squared * fall, slope
+    """The Gaussian and Matern 5/2 correlations, and the latter's slope over ``-SHARPNESS / 6``.
+
+    Most of a search for the best settings is spent here, so it works in place, on `squared` too.
+    """
+    np.minimum(squared, 400, out=squared)  # subnormal numbers are slow
+    slope = np.sqrt(SHARPNESS * squared)
+    matern = np.exp(-slope)
+    slope += 1
+    slope *= matern
+    matern *= squared
+    matern *= SHARPNESS / 3
+    matern += slope
+    squared *= -0.5
+    return np.exp(squared, out=squared), matern, slope

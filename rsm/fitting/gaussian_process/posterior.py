@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rsm.core.arrays import Floats
+from rsm.core.arrays import Floats, chunks
 from rsm.fitting.gaussian_process.kernel import (
     GAUSSIAN,
     MATERN,
@@ -13,6 +13,7 @@ from rsm.fitting.gaussian_process.kernel import (
     correlations,
     squared_distances,
 )
+from rsm.fitting.gaussian_process.link import Link
 from rsm.fitting.gaussian_process.scales import Draw, Training
 
 # A real response is rougher in some places than in others, which no draw allows for. This factor on
@@ -41,22 +42,41 @@ class Sites(NamedTuple):
 class Posterior:
     """Means and covariances of the standardized response, at points on a kernel's axes."""
 
-    def __init__(self, runs: Training, draws: Sequence[Draw]) -> None:
-        self.runs, self.kernel = runs, runs.kernel
-        self.scales, self.weights, self.whitening, self.errors = map(
+    def __init__(self, runs: Training, draws: Sequence[Draw], link: Link | None = None) -> None:
+        self.runs, self.kernel, self.link = runs, runs.kernel, link
+        self.scales, self.weights, self.whitening, self.errors, linked = map(
             np.array, zip(*draws, strict=True)
         )
         self.sizes = np.exp(self.scales[:, : NOISE + 1])
         self.variances = np.exp(self.scales @ self.kernel.to_variances.T)
+        self.offsets = linked * (link.offset if link else 0.0)  # of the first term's coefficient
+        if link is not None:
+            own = np.insert(self.variances[:, self.kernel.varying], 0, 1, axis=1)
+            self.variances[linked, self.kernel.varying] = 0
+            self.variances = np.hstack([own * linked[:, None], self.variances])
+        self._run_terms = self._with_link(runs.terms)
         self.points = self.kernel.stretched(runs.axes, self.scales)
         doubt = min(self.sizes[:, NOISE].mean() * runs.relative.any(), 1)
         self.widening = WIDENING + _CONFUSION * doubt * min(_TELLING_RUNS / len(runs.values), 1)
-        self.coefficients = (self.variances * (self.weights @ runs.terms)).mean(axis=0)
+        self.coefficients = (self.variances * (self.weights @ self._run_terms)).mean(axis=0)
+        self.coefficients[0] += self.offsets.mean()
+
+    def _with_link(self, terms: Floats) -> Floats:
+        """A link's terms go before the kernel's. Each draw has variances for only one set."""
+        if self.link is None:
+            return terms
+        return np.hstack([self.link.terms(terms[:, self.kernel.varying]), terms])
+
+    def _terms(self, axes: Floats, shifts: Floats | None = None) -> Floats:
+        return self._with_link(self.kernel.terms(axes, shifts))
 
     def _stationary(self, points: Floats, others: Floats) -> Floats:
         sizes = self.sizes.T[..., None, None]
         parts = correlations(squared_distances(points, others))
-        return sizes[GAUSSIAN] * parts[GAUSSIAN] + sizes[MATERN] * parts[MATERN]
+        found, rough = parts[GAUSSIAN], parts[MATERN]
+        found *= sizes[GAUSSIAN]
+        found += np.multiply(rough, sizes[MATERN], out=rough)
+        return found
 
     def in_pieces(self, job: Callable[[Floats], Floats], axes: Floats) -> Floats:
         """Do a job on so few points at a time that its arrays stay in the cache."""
@@ -70,14 +90,14 @@ class Posterior:
             cross = self._stationary(self.kernel.stretched(piece, self.scales), self.points)
             return np.matvec(cross, self.weights).mean(axis=0)
 
-        return self.in_pieces(
-            lambda piece: stationary(piece) + self.kernel.terms(piece) @ self.coefficients, axes
-        )
+        parts = chunks(len(axes) or 1, len(self.coefficients))
+        trend = [self._terms(axes[rows]) @ self.coefficients for rows in parts]
+        return self.in_pieces(stationary, axes) + np.concatenate(trend)
 
     def sites(self, axes: Floats, shifts: Floats | None = None) -> Sites:
         """The response at these points, with the shifts of some groups."""
         points = self.kernel.stretched(axes, self.scales)
-        return self._sites(self.kernel.terms(axes, shifts), 1.0, points)
+        return self._sites(self._terms(axes, shifts), 1.0, points)
 
     def shifts(self, shifts: Floats) -> Sites:
         """The shifts of some groups alone."""
@@ -85,9 +105,9 @@ class Posterior:
         return self._sites(terms, 0.0, self.points[:, [0] * len(shifts)])
 
     def _sites(self, terms: Floats, stationary: float, points: Floats) -> Sites:
-        cross = (terms * self.variances[:, None]) @ self.runs.terms.T
+        cross = (terms * self.variances[:, None]) @ self._run_terms.T
         cross += stationary * self._stationary(points, self.points)
-        means = np.matvec(cross, self.weights)
+        means = np.matvec(cross, self.weights) + self.offsets[:, None] * terms[:, 0]
         explained = cross @ self.whitening.mT
         return Sites(terms, stationary, points, explained, means - means.mean(axis=0))
 

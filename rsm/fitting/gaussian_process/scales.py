@@ -21,15 +21,18 @@ from rsm.fitting.gaussian_process.kernel import (
 MAX_RUNS = 2_000
 JITTER = 1e-13  # times the runs and their variance: more than rounding takes from an eigenvalue
 _LARGEST_SCALE = 60.0
-_MAX_SCORING_STEPS, _LONGEST_STEP, _SETTLED = 40, 3.0, 0.02
+_MAX_SCORING_STEPS, _LONGEST_STEP, _MOST_DAMPING, _SETTLED = 40, 3.0, 1e4, 0.02
 _LEAPS, _FIRST_LEAP, _ACCEPTED = 5, 0.3, 0.7
-# Up to so many runs: how many draws, and the paths between two. More runs leave less in doubt.
+# The `effort` up to so many runs. More runs leave less in doubt.
 _EFFORT = {100: (16, 3), 250: (8, 2), MAX_RUNS: (4, 1)}
 
 
 @dataclass(frozen=True, eq=False)
 class Training:
-    """Standardized runs. Their error variances are ``known + exp(noise) * relative``."""
+    """Standardized runs. Their error variances are ``known + exp(noise) * relative``.
+
+    Under a link, `bending` is one more term, whose coefficient has a variance of 1.
+    """
 
     kernel: Kernel
     axes: Floats
@@ -37,6 +40,7 @@ class Training:
     values: Floats
     relative: Floats
     known: Floats
+    bending: Floats | None = None
 
 
 class Draw(NamedTuple):
@@ -46,6 +50,7 @@ class Draw(NamedTuple):
     weights: Floats
     whitening: Floats
     errors: Floats
+    linked: bool = False
 
 
 class State:
@@ -62,6 +67,8 @@ class State:
         self.terms = runs.terms * np.exp(kernel.to_variances @ scales / 2)
         covariance = self.terms @ self.terms.T
         covariance += gaussian * self.parts[GAUSSIAN] + matern * self.parts[MATERN]
+        if runs.bending is not None:
+            covariance += runs.bending[:, None] * runs.bending
         diagonal = covariance.reshape(-1)[:: n + 1]
         self.errors = runs.known + noise * runs.relative + JITTER * n * diagonal
         diagonal += self.errors
@@ -114,32 +121,43 @@ class State:
         own = [*(part @ w for part in self.parts[:NOISE]), self.runs.relative * w]
         changes[:, : NOISE + 1] += self.sizes * np.transpose(own)
         white = self.whitening @ changes
-        return white.T @ white / 2 + np.diag(kernel.information)
+        return white.T @ white / 2 + kernel.information
+
+
+def improved(state: State, damping: float) -> tuple[State, float]:
+    """A scoring step, damped until it gains, and the damping for the next. It may be no step."""
+    information = state.information()
+    while damping <= _MOST_DAMPING:
+        step = np.linalg.solve(information + damping * np.eye(len(information)), state.gradient)
+        trial = State(state.runs, state.scales - step / max(1, np.abs(step).max() / _LONGEST_STEP))
+        if trial.energy < state.energy:
+            return trial, damping / 3
+        damping = 4 * damping + 0.1
+    return state, 1.0
 
 
 def mode(runs: Training) -> State:
-    """The most probable scales, by scoring steps that are damped until they gain."""
+    """The most probable scales."""
     state, damping = State(runs, runs.kernel.start), 1.0
     for _ in range(_MAX_SCORING_STEPS):
-        information = state.information()
-        while True:
-            step = np.linalg.solve(information + damping * np.eye(len(information)), state.gradient)
-            trial = State(runs, state.scales - step / max(1, np.abs(step).max() / _LONGEST_STEP))
-            if trial.energy < state.energy:
-                break
-            if (damping := 4 * damping + 0.1) > 1e4:
-                return state
-        gain, state, damping = state.energy - trial.energy, trial, damping / 3
-        if gain < _SETTLED:
+        before, (state, damping) = state.energy, improved(state, damping)
+        if before - state.energy < _SETTLED:
             break
     return state
 
 
-def draws(runs: Training) -> list[Draw]:
-    """Scales drawn from their posterior. The same runs always give the same draws."""
-    rng, state, leap = np.random.default_rng(0), mode(runs), _FIRST_LEAP
+def effort(runs: Training) -> tuple[int, int]:
+    """How many draws to make, and the paths between two."""
+    return next(v for most, v in _EFFORT.items() if len(runs.values) <= most)
+
+
+def draws(state: State, count: int) -> list[Draw]:
+    """Scales drawn from their posterior, near a mode. The same runs always give the same draws."""
+    if not count:
+        return []
+    rng, leap, paths = np.random.default_rng(0), _FIRST_LEAP, effort(state.runs)[1]
     root = np.linalg.inv(np.linalg.cholesky(state.information()))
-    count, paths = next(v for most, v in _EFFORT.items() if len(runs.values) <= most)
+    linked = state.runs.bending is not None
     found = []
     for path in range((count + 1) * paths):
         momentum = rng.standard_normal(len(root))
@@ -149,7 +167,7 @@ def draws(runs: Training) -> list[Draw]:
             state = end
         leap *= np.exp((chance - _ACCEPTED) / (1 + path) ** 0.5)
         if path >= paths and (path + 1) % paths == 0:
-            found.append(Draw(state.scales, state.weights, state.whitening, state.errors))
+            found.append(Draw(state.scales, state.weights, state.whitening, state.errors, linked))
     return found
 
 

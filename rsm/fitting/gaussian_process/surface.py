@@ -16,7 +16,8 @@ from rsm.core.regions.region import Region
 from rsm.fitting.data.runs import Runs
 from rsm.fitting.gaussian_process.kernel import DEGREE, NOISE, SHARPNESS, Kernel
 from rsm.fitting.gaussian_process.posterior import WIDENING, Posterior, Sites
-from rsm.fitting.gaussian_process.scales import MAX_RUNS, Training, draws
+from rsm.fitting.gaussian_process.scales import MAX_RUNS, Training
+from rsm.fitting.gaussian_process.link import BEND, with_and_without
 from rsm.fitting.gls.error_model import Groups
 from rsm.fitting.prediction.distribution import NewBlock, Prediction
 from rsm.fitting.prediction.export import Numbers, Reach, script_scale
@@ -66,7 +67,7 @@ class ProcessSurface(Surface):
             relative, known = weights.mean() / weights, 0 * weights + _rounding(runs, values)
         training = Training(kernel, axes, terms, values, relative, known)
         with one_blas_thread():
-            self.process = Posterior(training, draws(training))
+            self.process = Posterior(training, *with_and_without(training))
 
     def _axes(self, coded: Floats) -> Floats:
         """A number's range in the runs goes from -1 to 1. Each level of a category is an axis."""
@@ -295,24 +296,26 @@ class ProcessSurface(Surface):
 
     def export(self, reach: Reach) -> Numbers:
         """Exact. The script factors the runs' covariances itself, as they are large."""
-        process, kernel = self.process, self.process.kernel
+        process, kernel, link = self.process, self.process.kernel, self.process.link
         new = self._long_run and self._long_run[1]
         arrays = {
             "middle": self._middle,
             "half": self._half,
             "numeric": kernel.numeric,
+            "kept": kernel.kept,
             "pairs": kernel.pairs.T,
             "used": self.used[kernel.owners],
             "rest": self._rest,
             "runs": process.runs.axes,
-            "shifts": process.runs.terms[:, len(process.coefficients) - kernel.shifts :],
+            "shifts": process.runs.terms[:, kernel.varying.stop :],
             "coefficients": process.coefficients,
         }
         drawn = {
             "rates": np.exp(process.scales @ kernel.to_rates.T),
             "warps": process.scales @ kernel.to_warps.T,
             "sizes": process.sizes,
-            "variances": process.variances * kernel.kept,
+            "variances": process.variances,
+            "offset": process.offsets,
             "weights": process.weights,
             "errors": process.errors,
         }
@@ -331,6 +334,7 @@ class ProcessSurface(Surface):
             ],
             "center": self.center,
             "unit": self.unit,
+            "link": link and [link.coefficients.tolist(), link.bend, link.top, BEND],
             "degree": DEGREE,
             "sharpness": SHARPNESS,
             "widening": float(process.widening),

@@ -1,5 +1,5 @@
 // A Gaussian process, from the numbers that its surface exports. The formulas are those of
-// kernel.py and posterior.py, in rsm/fitting/gaussian_process.
+// kernel.py, link.py and posterior.py, in rsm/fitting/gaussian_process.
 
 function processAxes(response, settings) {
   const { middle, half } = response.process;
@@ -10,13 +10,22 @@ function processAxes(response, settings) {
   });
 }
 
-function processTerms({ numeric, degree, pairs }, axes) {
+function processTerms({ numeric, degree, pairs, kept, link }, axes) {
   const x = axes.filter((_, i) => numeric[i]);
   const curves = [x.map(() => 1), x];
   for (let d = 2; d <= degree; d++) {
     curves.push(x.map((u, i) => ((2 * d - 1) * u * curves[d - 1][i] - (d - 1) * curves[d - 2][i]) / d));
   }
-  return [1, ...axes, ...curves.slice(2).flat(), ...pairs.map(([a, b]) => axes[a] * axes[b])];
+  const products = pairs.map(([a, b]) => axes[a] * axes[b]);
+  const varying = [...axes, ...curves.slice(2).flat(), ...products].map((term, i) => term * kept[i + 1]);
+  return [...(link ? linkTerms(link, varying) : []), 1, ...varying];
+}
+
+function linkTerms([coefficients, bend, top, scale], varying) {
+  const exact = Math.min(bend * dot(varying, coefficients), top);
+  const [q, u] = [bend ? exact / bend : dot(varying, coefficients), Math.abs(exact) < 1e-6 ? 1e-6 : exact];
+  const slope = Math.exp(u);
+  return [(scale * q * q * (slope - Math.expm1(u) / u)) / u, ...varying.map((term) => slope * term)];
 }
 
 const stretched = ({ rates, warps }, axes) =>
@@ -76,7 +85,7 @@ function processVariance(response, settings, block) {
     const cross = withRuns(process, draw, axes, terms);
     const explained = forwardSolve((draw.lower ??= cholesky(process, draw)), cross);
     const prior = draw.sizes[0] + draw.sizes[1] + dot(terms.map((t) => t * t), draw.variances);
-    means.push(dot(cross, draw.weights));
+    means.push(dot(cross, draw.weights) + draw.offset * terms[0]);
     return prior - dot(explained, explained);
   });
   const mean = sum(means) / means.length;
