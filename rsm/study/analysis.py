@@ -166,13 +166,16 @@ class Analysis(Printable):
             return after_refitting(step, self.advice)
 
     def _flexible(self) -> Optimum:
-        study, fits = self.study, self.fits
+        study = self.study
         assert self.optimum is not None
+        polynomials = [name for name, fit in self.fits.items() if as_surface(fit).polynomial]
         if not study or not any(
-            r.name in fits and is_open(fits[r.name], r) for r in study.measured
+            r.name in polynomials and is_open(study, r) for r in study.measured
         ):
             return self.optimum
-        return _analyzed(study, study.kept, (), self._rng, None, True).optimum or self.optimum
+        found = _analyzed(study, study.kept, (), self._rng, None, True)
+        changed = any(as_surface(found.fits[name]).polynomial is None for name in polynomials)
+        return (changed and found.optimum) or self.optimum
 
     @cached_property
     def advice(self) -> tuple[Note, ...]:

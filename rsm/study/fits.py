@@ -20,7 +20,7 @@ from rsm.fitting.result import Fit
 from rsm.study.columns import is_pass_or_fail
 from rsm.study.data import StudyData
 from rsm.study.response import Response
-from rsm.study.surface_choice import supported
+from rsm.study.surface_choice import is_open, supported
 
 # With fewer runs, a saturated model's effects are too few to tell the idle ones by.
 _LEAST_TO_SELECT = 8
@@ -45,17 +45,27 @@ def fit_response(
             "predictions are the chance of a 1."
         )
         warn(Note(text, code="binomial", response=response.name))
+    response = replace(response, family=response.fitted_family)
+    models: list[Any] = [response.model] if response.model else list(_suitable_models(study))
     with listening(heard.append):
-        fit = _with_terms(study, sheet, response, shared, rng, progress)
-    options = shared | _stated(response, "transform", "weights")
-    process = partial(rsm.fit, sheet, response.name, rsm.GaussianProcess(), **options)
-    later = sum(sheet.table.index.isin(each.runs).any() for each in study.history) > 1
-    planned = study.design.model is not None
-    found = supported(fit, process, response, planned=planned, later=later, flexible=flexible)
+        whole = None if response.select else _first_whole(sheet, response, models, shared, rng)
+    if is_open(study, response) and not isinstance(models[0], Nonlinear):
+        options = shared | _stated(response, "transform", "weights")
+        process = partial(rsm.fit, sheet, response.name, rsm.GaussianProcess(), **options)
+        later = sum(sheet.table.index.isin(each.runs).any() for each in study.history) > 1
+        planned = study.design.model is not None
+        if found := supported(whole, process, planned=planned, later=later, flexible=flexible):
+            return found
     for note in heard:
-        if found is fit or note.code != "selected":
-            warn(note)
-    return found
+        warn(note)
+    if whole is None:
+        return _weighed(sheet, response, models[0], shared, rng, progress)
+    if response.reduce is not None:
+        return rsm.reduce_model(whole, response.reduce, keep=response.keep)
+    if response.keep:
+        unused = " has no effect, as no term is dropped. See "
+        warn(Note(option("keep"), unused, option("select"), ".", code="unused"))
+    return whole
 
 
 def _shared(study: StudyData, sheet: Sheet, response: Response) -> dict[str, Any]:
@@ -74,38 +84,24 @@ def _shared(study: StudyData, sheet: Sheet, response: Response) -> dict[str, Any
     return {"factors": study.columns or None, "blocks": blocks, "covariates": own.covariates}
 
 
-def _with_terms(
-    study: StudyData,
+def _weighed(
     sheet: Sheet,
     response: Response,
+    model: Any,
     shared: dict[str, Any],
     rng: Seed,
     progress: Progress,
 ) -> Fit:
-    """Fit the first of the response's models that can be fitted whole; else weigh its terms."""
-    response = replace(response, family=response.fitted_family)
-    models: list[Any] = [response.model] if response.model else list(_suitable_models(study))
     if response.select is None:
-        whole = _first_whole(sheet, response, models, shared, rng)
-        if whole is not None:
-            if response.reduce is None:
-                if response.keep:
-                    unused = " has no effect, as no term is dropped. See "
-                    warn(Note(option("keep"), unused, option("select"), ".", code="unused"))
-                return whole
-            return rsm.reduce_model(whole, response.reduce, keep=response.keep)
-        warn(
-            Note(
-                f"The runs are too few to fit and test every term of {response.name} at once, so "
-                "the plausible models are weighed.",
-                code="selected",
-                response=response.name,
-            )
+        text = (
+            f"The runs are too few to fit and test every term of {response.name} at once, so the "
+            "plausible models are weighed."
         )
+        warn(Note(text, code="selected", response=response.name))
     return rsm.select_model(
         sheet,
         response.name,
-        models[0],
+        model,
         method=response.select or "average",
         keep=response.keep,
         rng=rng,

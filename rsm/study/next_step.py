@@ -35,10 +35,10 @@ from rsm.surface.rivals import USUAL_RUNS
 _CONFIRMATIONS, _CONTROLS = 3, 2
 _LEAST_ROUND = 3  # runs: one of them only measures the day's shift
 _MENDING_ROUNDS, _MOST_ROUNDS = 3, 8  # so that every study ends, whatever its runs show
-# What a run must be expected to gain after each round, in standard deviations of a run. It rises
-# because rounds cost time, and as gains that keep being promised seldom come. Set on the hills and
-# ridges of benchmarks/campaigns.py, so that a campaign takes no more runs than the textbook's.
-_WORTH_A_RUN = 0.05, 0.05, 0.06, 0.25, 0.4, 0.6
+# What a run must be expected to gain after each round, in standard deviations of a run. A second
+# round also shows how days differ. Later the bar rises, because rounds cost time. Set on the plants
+# of benchmarks/campaigns.py, so that a campaign takes no more runs than the textbook's.
+_WORTH_A_RUN = 0.015, 0.03, 0.04, 0.2, 0.35, 0.5
 _SPARE_SCREENING_RUNS = 4  # beyond two for each main effect: later runs do more than further ones
 _FIRST_SHARE = 0.6  # of a budget, for screening
 _HOPELESS = 0.05
@@ -202,7 +202,7 @@ def _improve(
             Note(text, code="narrow", runs=count),
             partial(_narrowing, optimum, flexible, count, study, rng),
         )
-    # A polynomial that may lack a shape cannot be the judge of what it misses.
+    # A polynomial cannot judge what it misses, and its tests seldom see that much.
     judge = optimum if all(map(_is_proven, optimum.space.fits)) else flexible()
     rivals = rivals_of(judge, study, rng)
     gain = rivals.gain(count) + rivals.lead_over(optimum.coded)
@@ -211,7 +211,10 @@ def _improve(
     if refuted:
         code, why = "refine", "around the best settings, as the confirmation runs did not agree"
     elif judge is not optimum:
-        code, why = "refine", f"around the best {moving}, as the model's shape is untested there"
+        code, why = (
+            "refine",
+            f"around the best {moving}, as one polynomial may be a little off there",
+        )
     elif _is_far_from_runs(optimum):
         code, why = "move", f"toward the best {moving}, as no run has been near that point yet"
     else:
@@ -252,10 +255,10 @@ def _conclude(
         unconfirmed = Note(stop, ", so use the best settings, although they are not confirmed.")
         action = option("max_runs") if budget < 2 else None
         return NextStep(Note(unconfirmed, code="budget", action=action))
-    # Until there are blocks enough to say how days differ, runs at the center cancel the shift.
+    # Two blocks say next to nothing of how days differ, so runs at the center cancel the shift.
     space, count = optimum.space, int(min(_CONFIRMATIONS, budget))
     blocks = [each.new_block for each in space.surfaces if each.new_block]
-    shifts = any(each.few for each in blocks) if blocks else refuted
+    shifts = any(each.df < 2 for each in blocks) if blocks else refuted
     apart = not np.allclose(optimum.coded, space.center, atol=0.1)
     controls = _CONTROLS if shifts and apart and budget >= count + _CONTROLS else 0
     reason = f"Make {counted(count, 'confirmation run')} at the best settings"
@@ -278,9 +281,11 @@ def _rounds(study: StudyData) -> int:
 
 
 def _waiting(study: StudyData) -> int:
-    """The runs of a round that has not begun. In one that has, a blank result is a lost run."""
-    latest = study.sheet.table.index.isin(study.history[-1].runs if study.history else ())
-    return 0 if study.finished[latest].any() else int(study.kept[latest].sum())
+    """The runs of the latest round that come after the last with a result. One alone was lost."""
+    order = np.argsort(np.asarray(study.run_sheet.run_order), kind="stable")
+    blank = study.waiting[order[(study.latest & study.kept)[order]]]
+    last = int(np.logical_and.accumulate(blank[::-1]).sum())
+    return last if last > 1 or blank.all() else 0
 
 
 def after_refitting(step: NextStep, advice: Iterable[Note]) -> NextStep:
@@ -318,10 +323,8 @@ def _shows_curves(fit: Fit) -> bool:
 
 
 def _is_proven(fit: SurfaceLike) -> bool:
-    """Whether its shape is free, has passed a test, or leaves too little unexplained to matter."""
-    if not isinstance(fit, Fit) or fit.surface.polynomial is None:
-        return True
-    return bool(fit.adequate) or is_clean(fit)
+    """Whether its shape is free, or leaves too little unexplained to matter."""
+    return not isinstance(fit, Fit) or fit.surface.polynomial is None or is_clean(fit)
 
 
 def _can_improve(optimum: Optimum) -> bool:

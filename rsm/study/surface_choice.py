@@ -6,9 +6,9 @@ import numpy as np
 
 from rsm.core.errors import RSMError, warn
 from rsm.core.factors.kinds import Continuous
-from rsm.core.notes import Note, option, quietly
+from rsm.core.notes import Note, listening, option
 from rsm.fitting.result import Fit
-from rsm.fitting.selection.result import SelectedFit
+from rsm.study.data import StudyData
 from rsm.study.response import Response
 
 _RUNS = range(10, 251)  # fewer cannot show a shape, and more would keep the user waiting
@@ -19,61 +19,61 @@ _OF_SHAPE = {"lack_of_fit", "omitted_terms"}
 
 
 def supported(
-    fit: Fit,
-    process: Callable[[], Fit],
-    response: Response,
-    *,
-    planned: bool,
-    later: bool,
-    flexible: bool,
-) -> Fit:
-    """The polynomial fit, unless the best settings are safer with the process. Then say why.
+    whole: Fit | None, process: Callable[[], Fit], *, planned: bool, later: bool, flexible: bool
+) -> Fit | None:
+    """The process, if the best settings are safer with it than with a polynomial. Then say why.
 
-    `later` runs have been added to the first round, which keeps a model that nothing faults. If
-    `flexible`, the process is taken wherever it can be.
+    `whole` is the polynomial, if all of its terms can be fitted at once. `later` runs have been
+    added to the first round, which keeps a model that nothing faults. If `flexible`, the process
+    is taken wherever it can be.
     """
-    if not is_open(fit, response):
-        return fit
-    faults = {each.note.code for each in fit.check().problems[: None if later else 1]}
-    why, bar = "A polynomial predicts left-out runs less well", 0.0
-    if flexible or (later and isinstance(fit, SelectedFit)):
-        why, bar = "One polynomial cannot be trusted to span screening and the top", np.inf
-    elif faults & _OF_SHAPE and not isinstance(fit, SelectedFit):
-        why, bar = "A polynomial misses part of its shape", 1 if later else _BETTER
-    elif later:
-        bar = _CLEARLY if fit.adequate else _BETTER
-    elif fit.adequate is None and not planned and not isinstance(fit, SelectedFit):
-        bar = _CLEARLY
-    if bar < np.inf and is_clean(fit):
+    why, bar = _doubt(whole, planned, later)
+    if whole is not None and is_clean(whole):
         bar = min(bar, _FAR_BETTER)
-    if later and response.has_limits and _is_gathered(fit):
-        bar = max(bar, 1)  # a search would find a false margin in a polynomial's idle terms
-    if not bar:
-        return fit
+    if not (bar or flexible):
+        return None
+    heard: list[Note] = []
     try:
-        with quietly():  # the polynomial's notes have said the same
+        with listening(heard.append):
             found = process()
     except RSMError:  # it takes no censored values, for one
-        return fit
-    if bar < np.inf and not _errors(found, fit) <= bar:
-        return fit
+        return None
+    if whole is not None and not flexible and bar < np.inf and not _errors(found, whole) <= bar:
+        return None
     text = (
-        f"{response.name} is fitted by a Gaussian process, a smooth surface of any shape. {why}. "
+        f"{found.response} is fitted by a Gaussian process, a smooth surface of any shape. {why}. "
         "To fit a polynomial, give "
     )
-    warn(Note(text, option("model"), ".", code="surface", response=response.name))
+    for note in (*heard, Note(text, option("model"), ".", code="surface", response=found.response)):
+        warn(note)
     return found
 
 
-def is_open(fit: Fit, response: Response) -> bool:
-    """Whether only a decision is asked of the fit, and nothing speaks for having terms."""
+def _doubt(whole: Fit | None, planned: bool, later: bool) -> tuple[str, float]:
+    """What speaks against a polynomial, and the share of its errors that a process may have."""
+    if whole is None:
+        return (
+            "One polynomial cannot be trusted to span screening and the top",
+            np.inf if later else 0,
+        )
+    if later and _is_gathered(whole):
+        return "It follows the runs near the best settings more closely than a polynomial", np.inf
+    if _OF_SHAPE & {each.note.code for each in whole.check().problems[: None if later else 1]}:
+        return "A polynomial misses part of its shape", 1 if later else _BETTER
+    why = "A polynomial predicts left-out runs less well"
+    if later:
+        return why, _CLEARLY if whole.adequate else _BETTER
+    return why, _CLEARLY if whole.adequate is None and not planned else 0
+
+
+def is_open(study: StudyData, response: Response) -> bool:
+    """Whether only a decision is asked of a response's fit, and nothing speaks for having terms."""
     wanted = response.goal is not None or response.has_limits
     stated = response.stated.keys() & {"model", "family", "select", "keep"}
-    factors, surface = fit.factors, fit.surface
+    factors = study.design.factors
     curved = (factors.are(Continuous) & factors.control | factors.mixture).any()
-    suited = curved and not factors.noise.any() and len(fit.observed) in _RUNS
-    usual = response.can_select and not stated and not surface.is_count
-    return bool(wanted and suited and usual and surface.polynomial is not None)
+    suited = curved and not factors.noise.any() and study.finished.sum() in _RUNS
+    return bool(wanted and suited and response.can_select and not stated)
 
 
 def _is_gathered(fit: Fit) -> bool:

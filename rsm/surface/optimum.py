@@ -53,6 +53,8 @@ class Optimum(Printable):
         Whether the predictions meet every limit. If not, the point is the nearest miss.
     block
         Where new runs are made, as it was given.
+    level : float or None
+        The chance of meeting every specification that was asked for.
     """
 
     goals: tuple[Goal, ...]
@@ -61,7 +63,7 @@ class Optimum(Printable):
     feasible: bool
     coded_alternatives: Floats
     block: BlockLabel
-    _level: float | None
+    level: float | None
     _objective: Objective
     _kept: Specifications | None
 
@@ -208,7 +210,7 @@ class Optimum(Printable):
         notes = [] if self.feasible else [optimum_notes.nearest_miss(space, self.goals, self.coded)]
         if self.feasible:
             notes += optimum_notes.chance_notes(
-                space, self.goals, at, self._specifications, self._kept, self._level
+                space, self.goals, at, self._specifications, self._kept, self.level
             )
         lone = lone_goal(self.goals) is not None
         short = any(

@@ -5,10 +5,12 @@ rivals gain over the present choice is the regret to expect. New runs are chosen
 variance of those gains, as an optimal design shrinks that of its contrasts.
 """
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from rsm.core.arrays import Floats, Ints, Seed, as_generator
 from rsm.core.regions.climbing import scattered
@@ -17,7 +19,7 @@ from rsm.fitting.prediction.surface import Surface
 from rsm.surface.optimum import Optimum
 from rsm.surface.search.desirability import Objective, lone_goal
 
-USUAL_RUNS = 8
+USUAL_RUNS = 7
 """The size of a round: enough for the slopes in four factors, and few enough to learn between."""
 
 _NEAR, _FAR, _HOPEFUL, _OTHERS, _DRAWS = 700, 200, 200, 150, 300  # points, and surfaces
@@ -64,16 +66,20 @@ class Rivals:
         self._objective = Objective(
             self.space, optimum.goals if lone else optimum.scored_goals, pool[-_FAR:]
         )
+        self._room = np.zeros(len(optimum.goals))  # that a run needs, inside each limit
+        for surface, columns, own in self._responses(pool[:1]):
+            self._room[columns] = special.ndtri(optimum.level or 0.5) * np.sqrt(
+                _noise(surface, own)
+            )
         self.points = self._shortlist(pool, rng)
         fitted = self.space.smooth(self.points)
         drawn, covariances = np.tile(fitted, (_DRAWS, 1, 1)), []
         for surface, columns, own in self._responses(self.points):
             covariances.append(found := surface.covariance(own))
             drawn[..., columns] += _errors(found, rng)[..., None]
-        merits, misses = self._merits(drawn)
-        worth = merits - _MISS * misses
+        worth = self._worth(drawn)
         rivals = worth.argmax(axis=1)
-        self.hope = float((misses.min(axis=1) == 0).mean())
+        self.hope = float(np.mean(self._merits(drawn)[1].min(axis=2, initial=0).max(axis=1) >= 0))
         self._doubts, self._variance, scatter = [], 0.0, 0.0
         pairs = np.column_stack([rivals, np.zeros_like(rivals)])
         at_pairs = drawn[np.arange(_DRAWS)[:, None], pairs]
@@ -94,6 +100,9 @@ class Rivals:
         shortfall = worth.max(axis=1).mean() - worth.mean(axis=0).max()
         self._unit = max(float(np.sqrt(scatter)), _FINEST)
         self.regret = float(shortfall / self._unit)
+        # The best settings keep a further margin to each limit, for what is not known.
+        caution = (worth.mean(axis=0).max() - worth[:, 0].mean()) / self._unit
+        self._caution = float(caution) if self._objective.limits.count else 0.0
 
     def _responses(self, coded: Floats) -> list[tuple[Surface, list[int], Floats]]:
         fitted = self.space.fitted.items()
@@ -136,14 +145,15 @@ class Rivals:
         return pool[rows][np.sort(np.unique(pool[rows], axis=0, return_index=True)[1])]
 
     def _merits(self, smooth: Floats) -> tuple[Floats, Floats]:
-        """How well (..., m) responses meet the goals, and by how much they miss the limits."""
+        """How well (..., m) responses meet the goals, and their margins to each limit."""
         merits, margins = self._objective.merits(smooth.reshape(-1, smooth.shape[-1]))
-        misses = np.clip(-margins, 0, 10).sum(axis=1)
-        return merits.reshape(smooth.shape[:-1]), misses.reshape(smooth.shape[:-1])
+        return merits.reshape(smooth.shape[:-1]), margins.reshape(*smooth.shape[:-1], -1)
 
     def _worth(self, smooth: Floats) -> Floats:
-        merits, misses = self._merits(smooth)
-        return merits - _MISS * misses
+        merits, margins = self._merits(smooth)
+        if margins.size:
+            margins = np.minimum(*(self._merits(smooth + s * self._room)[1] for s in (1, -1)))
+        return merits - _MISS * np.clip(-margins, 0, 10).sum(axis=-1)
 
     def runs(self, count: int, new_block: bool = True, plots: int | None = None) -> Floats:
         """The coded runs that best tell the rivals apart, in at most so many whole `plots`."""
@@ -161,11 +171,13 @@ class Rivals:
     def gain(self, count: int) -> float:
         """The part of the `regret` that so many runs are expected to remove.
 
-        Near a smooth peak, regret falls in step with the variance.
+        Near a smooth peak, regret falls in step with the variance. A margin to a limit narrows
+        with the standard error.
         """
         chosen = self._chosen(count, True, None, passes=1)
         told = sum(self._told(chosen[:i], True)[row] for i, row in enumerate(chosen))
-        return self.regret * min(float(told) / (self._variance + 1e-300), 1)
+        share = min(float(told) / (self._variance + 1e-300), 1)
+        return self.regret * share + self._caution * (1 - math.sqrt(1 - share))
 
     def _chosen(self, count: int, new_block: bool, plots: int | None, passes: int = 2) -> Ints:
         """Add the most telling run until there are enough; then exchange each for a better."""

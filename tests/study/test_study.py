@@ -111,10 +111,10 @@ def test_saving_keeps_what_was_typed_and_refuses_a_changed_file(tmp_path, planne
         lab(planned).save(path)
     done = lab(rsm.Study.open(path))
     done.save(path)
-    done.extend(done.analyze().next_step.design).save(path)
+    done.extend(more := done.analyze().next_step.design).save(path)
     again = rsm.Study.open(path)
     assert "night shift" in again.table["operator"].tolist()
-    assert len(again.pending) == 3 and again.table["yield"].notna().sum() == 13
+    assert len(again.pending) == len(more) and again.table["yield"].notna().sum() == 13
 
 
 def test_a_damaged_study_is_refused_by_name_and_its_runs_can_be_read(tmp_path, study):

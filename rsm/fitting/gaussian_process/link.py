@@ -31,13 +31,15 @@ class Link(NamedTuple):
     top: float = np.inf
 
     def terms(self, varying: Floats) -> Floats:
-        """The curve's slopes in the bend and in each coefficient, from the plain `varying` terms."""
+        """The curve's slopes in the bend and in each coefficient, from the plain terms."""
         q = varying @ self.coefficients
         u = np.minimum(self.bend * q, self.top)
         q = u / self.bend if self.bend else q
         u = np.where(np.abs(u) < 1e-6, 1e-6, u)
         slope = np.exp(u)
-        return np.column_stack([BEND * q**2 * (slope - special.exprel(u)) / u, slope[:, None] * varying])
+        return np.column_stack(
+            [BEND * q**2 * (slope - special.exprel(u)) / u, slope[:, None] * varying]
+        )
 
     @property
     def offset(self) -> float:
@@ -65,7 +67,9 @@ def _most_probable(plain: State) -> tuple[Link, State]:
         if step >= _UNSCORED_STEPS:
             state, damping = improved(state, damping)
         scales, stride = state.scales, _STRIDE if step else 1
-        found = (np.exp(kernel.to_variances @ scales) * (state.weights @ linear.terms))[kernel.varying]
+        found = (np.exp(kernel.to_variances @ scales) * (state.weights @ linear.terms))[
+            kernel.varying
+        ]
         bend = BEND * state.weights @ linear.bending
         link = Link(
             link.coefficients + stride * (found - link.coefficients),
@@ -81,5 +85,7 @@ def with_and_without(runs: Training) -> tuple[list[Draw], Link | None]:
     if len(runs.values) > _MAX_RUNS:
         return draws(plain, count), None
     link, linked = _most_probable(plain)
-    share = round(count * special.expit((plain.energy - linked.energy + _HEAD_START) / _TEMPERATURE))
+    share = round(
+        count * special.expit((plain.energy - linked.energy + _HEAD_START) / _TEMPERATURE)
+    )
     return [*draws(plain, count - share), *draws(linked, share)], link if share else None

@@ -15,9 +15,9 @@ from rsm.core.limits import require_within
 from rsm.core.regions.region import Region
 from rsm.fitting.data.runs import Runs
 from rsm.fitting.gaussian_process.kernel import DEGREE, NOISE, SHARPNESS, Kernel
+from rsm.fitting.gaussian_process.link import BEND, with_and_without
 from rsm.fitting.gaussian_process.posterior import WIDENING, Posterior, Sites
 from rsm.fitting.gaussian_process.scales import MAX_RUNS, Training
-from rsm.fitting.gaussian_process.link import BEND, with_and_without
 from rsm.fitting.gls.error_model import Groups
 from rsm.fitting.prediction.distribution import NewBlock, Prediction
 from rsm.fitting.prediction.export import Numbers, Reach, script_scale
