@@ -148,7 +148,7 @@ class Analysis(Printable):
         They are for the only response; or for the goals, if there are several or it has no terms.
         """
         fit, *others = self.fits.values()
-        for_goals = others or (as_surface(fit).polynomial is None and as_surface(fit).posterior)
+        for_goals = others or as_surface(fit).is_flexible
         if for_goals and self.optimum is not None and options.keys() <= {"runs"}:
             count = require_count("runs", options.get("runs", USUAL_RUNS), least=2)
             return deciding(rivals_of(self.optimum, self.study, rng), count, self.study)
@@ -174,7 +174,7 @@ class Analysis(Printable):
         ):
             return self.optimum
         found = _analyzed(study, study.kept, (), self._rng, None, True)
-        changed = any(as_surface(found.fits[name]).polynomial is None for name in polynomials)
+        changed = any(found.fits[name].surface.is_flexible for name in polynomials)
         return (changed and found.optimum) or self.optimum
 
     @cached_property

@@ -26,7 +26,7 @@ _NEAR, _FAR, _HOPEFUL, _OTHERS, _DRAWS = 700, 200, 200, 150, 300  # points, and 
 _SHORTEST, _LONGEST = 0.04, 0.6  # steps from the best, as shares of a range
 _MISS = 5.0  # what missing a limit costs, against a gain of the same size
 _SHIFT = 2.0  # the variance allowed for the new block's shift, in those of a run
-_FINEST = 0.02  # of the merit's spread: the noise that an exact simulator is taken to have
+_FINEST = 0.05  # of the merit's spread: the noise that an exact simulator is taken to have
 _HARD_SETTINGS, _STEPS_IN_RANGE = 12, 100
 
 

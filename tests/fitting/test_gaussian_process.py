@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 
 import rsm
 from rsm import GaussianProcess
+from rsm.fitting.gaussian_process.link import BEND, Link
 from rsm.fitting.gaussian_process.posterior import Posterior
 from rsm.fitting.gaussian_process.scales import Draw, State
 from rsm.noise import AR1, RandomGroups
@@ -77,6 +78,31 @@ def test_leaving_a_run_out_is_fitting_without_it(fit):
     errors, variances, _ = whole.left_out()
     assert_allclose(errors[0], runs.values[0] - mean)
     assert_allclose(variances[0], rest.variance(site) / rest.widening + whole.errors[0, 0])
+
+
+@pytest.mark.parametrize("bend", [0.8, -0.3, 1e-9])
+def test_a_link_is_the_tangent_of_its_curve(bend):
+    rng = np.random.default_rng(0)
+    varying, coefficients = rng.normal(size=(6, 3)), rng.normal(size=3)
+    link = Link(coefficients, bend)
+    for step in 1e-4 * np.vstack([np.zeros(4), np.eye(4)]):
+        moved, others = bend + step[0], coefficients + step[1:]
+        tangent = link.terms(varying) @ [moved / BEND + link.offset, *others]
+        assert_allclose(tangent, np.expm1(moved * varying @ others) / moved, atol=1e-5)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_tilted_peak_or_pit_on_a_floor_is_followed_from_few_runs(sign):
+    def truth(x):
+        return sign * 20 * np.exp(-((x[:, 0] + x[:, 1] - 0.4) ** 2) - (x[:, 1] - x[:, 2]) ** 2 / 2)
+
+    design, points = rsm.space_filling(3, 24, rng=0), rsm.space_filling(3, 50, rng=1).coded
+    y = truth(design.coded) + np.random.default_rng(0).normal(0, 0.2, 24)
+    surface = rsm.fit(design, y, GaussianProcess()).surface
+    assert sign * surface.process.link.bend > 0
+    lower, upper = surface.predict(points).interval()
+    assert np.mean((lower < truth(points)) & (truth(points) < upper)) > 0.9
+    assert np.std(surface.mean(points) - truth(points)) < 0.4  # twice the noise
 
 
 def test_loadings_are_faithful_and_the_same_in_every_call(fit):
@@ -179,10 +205,12 @@ def test_a_stray_run_is_flagged_unless_it_has_little_weight():
 @pytest.mark.parametrize("sigma", [None, 1e-9])
 def test_coincident_runs(gap, difference, sigma):
     x = np.r_[np.linspace(0, 1, 11), 0.5 + gap][:, None]
-    fit = fit_table(x, np.exp(x[:, 0]) + difference * (np.arange(12) == 11), sigma=sigma)
+    y = np.exp(x[:, 0]) + difference * (np.arange(12) == 11)
     if sigma and difference:
-        assert fit.adequate is False
+        with pytest.raises(rsm.RSMError, match="Runs 5, 11 have nearly the same settings"):
+            fit_table(x, y, sigma=sigma)
     else:
+        fit = fit_table(x, y, sigma=sigma)
         assert abs(fit.predict({"x0": 0.25})["mean"].item() - np.exp(0.25)) < 0.01 + difference / 2
 
 

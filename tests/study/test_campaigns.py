@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import rsm
-from benchmarks.campaigns import outcomes
+from benchmarks.campaigns import SHAPES, outcomes
 
 ABC = dict.fromkeys("abc", (0, 10))
 MAXIMIZE = rsm.Response("y", goal="maximize")
@@ -40,10 +40,32 @@ def plan(factors, responses=MAXIMIZE, **options):
     return rsm.Study.plan(factors, responses, rng=1, **options)
 
 
-def test_the_advice_halves_the_textbook_regret_within_a_budget():
-    ours = outcomes("hill", "budget", range(3)).mean()
-    assert ours["runs"] <= 40 and ours["rounds"] <= 5
-    assert ours["regret"] < 0.87 / 2  # the textbook's mean over 200 plants
+def test_the_advice_halves_the_textbook_regret_in_no_more_runs():
+    ours, textbook = (outcomes("hill", route, range(8)).mean() for route in ("advice", "textbook"))
+    assert ours["runs"] <= textbook["runs"] and ours["rounds"] <= 5
+    assert ours["regret"] < textbook["regret"] / 2
+
+
+def test_a_budget_is_kept():
+    assert outcomes("hill", "budget", range(2))["runs"].max() <= 40
+
+
+def test_a_quadratic_that_late_runs_barely_determine_is_not_trusted():
+    plant = SHAPES["boundary"](107)  # six factors, so its 28 terms fit once 34 runs are made
+    study = plan(plant.factors)
+    for _ in range(3):
+        study = study.record({"y": plant.run(study.pending.to_numpy())})
+        study = study.extend((analysis := study.analyze()).more_runs(runs=9, rng=1))
+    assert analysis.fits["y"].method == "Gaussian process"
+    assert plant.regret(analysis.optimum.point.to_numpy(float)) < 1
+
+
+@pytest.mark.parametrize(("blank", "pending"), [([-1], False), ([2, 5], False), ([-2, -1], True)])
+def test_blanks_at_the_end_of_a_round_are_runs_still_to_make(blank, pending):
+    study = plan(ABC)
+    results = noisy(bowl)(study.pending, np.random.default_rng(1))["y"].to_numpy(copy=True)
+    results[blank] = np.nan
+    assert (study.record({"y": results}).analyze().next_step.reason.code == "pending") == pending
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from rsm.fitting.gaussian_process.posterior import WIDENING
 from rsm.fitting.gaussian_process.surface import ProcessSurface
 from rsm.fitting.inference.estimates import LEVEL
 
-_SAMPLE, _PAIRS = 2_000, 40
+_SAMPLE, _PAIRS = 1_000, 40
 _CLEAR = 2.0  # an effect's mean square, over that of its error
 _EACH = LEVEL / 3
 _LEAST_RUNS = 8

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from rsm.core.arrays import Floats
 from rsm.core.design import Design
-from rsm.core.display import number
+from rsm.core.display import number, percent
 from rsm.core.errors import RSMError, listing
 from rsm.core.models.model import ModelLike
 from rsm.core.notes import Note, call, joined, option
@@ -28,7 +28,6 @@ from rsm.fitting.gaussian_process.surface import ProcessSurface
 from rsm.fitting.gls.error_model import groupings
 from rsm.fitting.request import Request, least_squares
 from rsm.fitting.result import Fit, SurfaceFit
-from rsm.fitting.summary import PlainSummary
 from rsm.noise.kinds import Noise, RandomGroups
 
 _LEAST_RUNS = 4
@@ -192,7 +191,7 @@ class GaussianProcessFit(SurfaceFit):
     def conclusions(self) -> tuple[Note, ...]:
         if not (active := self.active):
             return (Note("No effect stands out from the noise.", code="no_effects"),)
-        sizes = (f"{name} ({_percent(self._shares['share'][name])})" for name in active)
+        sizes = (f"{name} ({percent(self._shares['share'][name])})" for name in active)
         text = f"These factors matter, with their shares of the variation: {listing(sizes)}."
         said = [Note(text, code="effects", terms=active)]
         if idle := [name for name in self.factors.names if name not in active]:
@@ -211,7 +210,7 @@ class GaussianProcessFit(SurfaceFit):
         if not self._check.findings:
             text = Note("The runs are too few to tell whether the model is adequate.")
             return Verdict(None, Note(text, code="cannot_tell", reason="untested"))
-        told = f"it predicts {_percent(self.pred_r2)} of the variation in runs that it leaves out"
+        told = f"it predicts {percent(self.pred_r2)} of the variation in runs that it leaves out"
         if self.pred_r2 < _PREDICTIVE:
             text = Note(f"The runs cannot tell whether the model is adequate: {told}. Add runs.")
             return Verdict(None, Note(text, code="cannot_tell", reason="no_prediction"))
@@ -219,10 +218,6 @@ class GaussianProcessFit(SurfaceFit):
             f"The model is adequate: {told}, and its intervals cover them.", code="adequate"
         )
         return Verdict(True, text)
-
-    @property
-    def summary(self) -> PlainSummary:
-        return PlainSummary(self._runs, self.method, self._no_regression, self._evidence)
 
     def _evidence(self) -> Iterator[str | pd.DataFrame]:
         yield "Each factor's share of the variation, with its interactions:"
@@ -234,9 +229,3 @@ class GaussianProcessFit(SurfaceFit):
             f"Noise has a standard deviation of {number(self.sigma)}{groups}. A run that is left "
             f"out is predicted with a typical error of {number(error)}."
         )
-
-
-def _percent(share: float) -> str:
-    if share > 0.999:
-        return "over 99.9%"
-    return f"{share:.{int(share > 0.99)}%}" if share >= 0.01 else "under 1%"

@@ -16,6 +16,7 @@ from rsm.core.arrays import Floats
 from rsm.fitting.gaussian_process.scales import Draw, State, Training, draws, effort, improved, mode
 
 BEND = 0.7  # the prior's standard deviation, for a standardized response
+_STEEPEST = 10.0  # the log of the curve's slope
 _MAX_RUNS = 250  # more can show any shape by themselves
 _STEPS, _UNSCORED_STEPS, _STRIDE = 12, 3, 0.7
 # An energy at the mode is only a rough guide to the evidence, so the odds are tempered. These were
@@ -28,7 +29,7 @@ class Link(NamedTuple):
 
     coefficients: Floats
     bend: float = 0.0
-    top: float = np.inf
+    top: float = _STEEPEST
 
     def terms(self, varying: Floats) -> Floats:
         """The curve's slopes in the bend and in each coefficient, from the plain terms."""
@@ -75,7 +76,7 @@ def _most_probable(plain: State) -> tuple[Link, State]:
             link.coefficients + stride * (found - link.coefficients),
             link.bend + stride * (bend - link.bend),
         )
-    link = link._replace(top=(link.bend * varying @ link.coefficients).max())
+    link = link._replace(top=min((link.bend * varying @ link.coefficients).max(), _STEEPEST))
     return link, State(link.training(runs), scales)
 
 

@@ -9,12 +9,14 @@ from numpy.typing import ArrayLike
 from scipy.linalg import lapack, solve_triangular
 
 from rsm.core.arrays import Bools, Floats, read_only
+from rsm.core.errors import RSMError, listing
 from rsm.core.factors.coding import Factors
 from rsm.core.factors.kinds import Categorical
 from rsm.core.limits import require_within
+from rsm.core.notes import option
 from rsm.core.regions.region import Region
 from rsm.fitting.data.runs import Runs
-from rsm.fitting.gaussian_process.kernel import DEGREE, NOISE, SHARPNESS, Kernel
+from rsm.fitting.gaussian_process.kernel import DEGREE, NOISE, SHARPNESS, Kernel, squared_distances
 from rsm.fitting.gaussian_process.link import BEND, with_and_without
 from rsm.fitting.gaussian_process.posterior import WIDENING, Posterior, Sites
 from rsm.fitting.gaussian_process.scales import MAX_RUNS, Training
@@ -31,6 +33,7 @@ _PROBES = 40
 _IDLE = 1 / 9
 _POOL, _MAX_LANDMARKS, _UNEXPLAINED = 300, 250, 2e-3
 _COARSEST_ROUNDING = 1e-3
+_ERRORS_APART, _CLIFF = 30, 1e3  # standard errors; and a slope in standardized units
 
 
 class ProcessSurface(Surface):
@@ -66,6 +69,8 @@ class ProcessSurface(Surface):
         else:
             relative, known = weights.mean() / weights, 0 * weights + _rounding(runs, values)
         training = Training(kernel, axes, terms, values, relative, known)
+        if runs.known_scale and not shifts:
+            _require_agreement(training, runs)
         with one_blas_thread():
             self.process = Posterior(training, *with_and_without(training))
 
@@ -91,18 +96,8 @@ class ProcessSurface(Surface):
 
     @cached_property
     def observations(self) -> Observations:  # type: ignore[override]
-        runs = self.runs
-        return Observations(
-            runs.labels,
-            runs.coded,
-            runs.original,
-            read_only(runs.observed - self.fitted),
-            float((1 - self.process.left_out()[2]).sum()),
-            runs.weights,
-            None if runs.source.run_order is None else runs.order,
-            runs.block,
-            runs.block_codes,
-        )
+        df = float((1 - self.process.left_out()[2]).sum())
+        return Observations.of(self.runs, read_only(self.runs.observed - self.fitted), df)
 
     @cached_property
     def fitted(self) -> Floats:
@@ -350,6 +345,21 @@ class ProcessSurface(Surface):
 
 def _contrasts(levels: int) -> Floats:
     return np.eye(levels) - 1 / max(levels, 1)
+
+
+def _require_agreement(training: Training, runs: Runs) -> None:
+    """No smooth surface passes through two results at nearly one setting."""
+    axes, values, known = training.axes, training.values, training.known
+    allowed = _ERRORS_APART**2 * (known[:, None] + known) + _CLIFF**2 * squared_distances(
+        axes, axes
+    )
+    if (apart := np.square(values[:, None] - values) > allowed + _CLIFF**2 * 1e-14).any():
+        pair = listing(runs.labels[np.argwhere(apart)[0]])
+        raise RSMError(
+            f"Runs {pair} have nearly the same settings, but differ by far more than ",
+            option("sigma"),
+            " allows. Leave it out, so that the error is estimated.",
+        )
 
 
 def _rounding(runs: Runs, values: Floats) -> float:
