@@ -15,7 +15,7 @@ import rsm
 from rsm.core.display import number, writer_within
 from rsm.core.errors import RSMError, listing
 from rsm.core.factors.kinds import Categorical
-from rsm.core.notes import joined, quietly
+from rsm.core.notes import Note, as_note, joined, quietly
 from rsm.fitting.prediction.surface import SurfaceLike, as_surface
 from rsm.fitting.result import Fit
 from rsm.study.data import Choices
@@ -91,7 +91,10 @@ def _adequacy(fit: SurfaceLike) -> Iterator[str]:
     if not isinstance(fit, Fit):
         yield "Its adequacy was not tested."
         return
-    yield fit.adequacy
+    said = as_note(fit.adequacy)
+    # Their last part asks for runs, which is for the next step to do.
+    asks = said.values.get("reason") in ("low_power", "no_prediction") and said.parts[1:]
+    yield Note(*said.parts[:-1]) if asks else said
     # With estimated noise, R2 is that of whitened runs, which nobody measured.
     with suppress(RSMError):
         if fit.method == "Least squares" and fit.df_residual:

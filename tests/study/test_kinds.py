@@ -245,3 +245,28 @@ def test_treatments_are_planned_in_complete_blocks():
 def test_limits_on_passes_are_shares():
     with pytest.raises(rsm.RSMError, match="shares"):
         rsm.Response("good", family=rsm.family.Binomial(40), low=36)
+
+
+@pytest.mark.parametrize("operators", ["AAA", "BBB", "ABB"])
+def test_confirmation_runs_are_judged_at_their_own_covariates(operators):
+    who = rsm.Categorical("who", ["A", "B"], role="covariate")
+    design = rsm.full_factorial(1, 3, replicates=4).replace(measured=[who])
+    study, rng = (
+        rsm.Study(design, rsm.Response("y", goal="maximize"), rng=1),
+        np.random.default_rng(0),
+    )
+
+    def made(study, who, miss=0.0):
+        y = 2 * (np.array([*who]) == "A") - (study.pending["x1"] - 0.5) ** 2 + miss
+        return study.record({"y": y + rng.normal(0, 0.02, len(y)), "who": [*who]})
+
+    study = made(study, "AB" * 6)
+    study = study.extend(study.analyze().next_step.design)
+    assert made(study, operators).analyze().confirmation.confirmed
+    assert not made(study, operators, miss=0.5).analyze().confirmation.confirmed
+
+
+def test_a_study_that_has_barely_begun_says_so():
+    study = rsm.Study(rsm.full_factorial(2, 3), "y", rng=1).record({"y": [5.0]}, [1])
+    with pytest.raises(rsm.RSMError, match="Only 1 of the 9 runs"):
+        study.analyze()
