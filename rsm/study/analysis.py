@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 import rsm
-from rsm.core.arrays import Bools, Floats, Seed
+from rsm.core.arrays import Bools, Seed
 from rsm.core.design import Design
 from rsm.core.display import Printable, counted, number
 from rsm.core.errors import RSMError, listing, require_count, warn
@@ -24,7 +24,6 @@ from rsm.fitting.prediction.surface import SurfaceLike, as_surface
 from rsm.fitting.result import Fit
 from rsm.sheets.files import PathLike
 from rsm.study import conclusions
-from rsm.study.columns import is_pass_or_fail
 from rsm.study.conclusions import Conclusion
 from rsm.study.data import Choices, Setting, StudyData
 from rsm.study.fits import fit_response
@@ -37,7 +36,6 @@ from rsm.surface.goals import Goal, Maximize, Minimize, Target, Within
 from rsm.surface.optimum import Optimum, optimize
 from rsm.surface.pareto import ParetoFront, front_around
 from rsm.surface.rivals import USUAL_RUNS
-from rsm.surface.space import Space
 from rsm.surface.window import OperatingWindow
 
 _FITTING = 0.7  # its share of the work
@@ -413,59 +411,23 @@ def _judged(study: StudyData, trial: Bools, optimum: Optimum) -> Confirmation | 
     )
     if not at_best.any() or not (at_best | at_center).all():
         return None
-    if unset := list(compress(space.factors.names, ~space.shown)):
-        space = space.in_the_lab(unset)
-    coded[~at_best] = space.center
-    made = coded.copy()
-    for j in np.flatnonzero(space.factors.covariate):
-        if (cells := table.get(space.factors.names[j])) is not None and cells.count():
-            made[cells.notna(), j] = space.factors[j].encode(cells.dropna())
-            best = pd.Series(made[at_best, j])
-            coded[at_best, j] = best.mode()[0] if space.factors.finite[j] else best.mean()
-    columns = {
-        n: _as_if_at(coded, made, table[n], study, space)
-        for n in optimum.predictions.index
-        if n in table
-    }
-    results, controls = (
-        {
-            n: values
-            for n, cells in columns.items()
-            if len(values := cells[rows].dropna().to_numpy())
-        }
-        for rows in (at_best, ~at_best)
-    )
-    if not results or not all(each.df for each in space.surfaces):
+    names = [name for name in optimum.predictions.index if name in table]
+    if not (judged := [name for name in names if table[name][at_best].count()]):
         return None
-    block = None if controls else study.choices.block
-    at = space.factors.decode_point(coded[at_best.argmax()])
+    if not all(each.df for each in space.surfaces):
+        return None
+    settings = space.factors.decode_point(coded[at_best.argmax()])
+    covariates = table.filter(compress(space.factors.names, space.factors.covariate))
+    runs = table[judged].assign(**settings)
+    runs = runs.assign(**covariates.astype(object).where(covariates.notna(), runs))
+    control = runs[~at_best].dropna(axis=1, how="all")
+    has_control = any(name in control for name in judged)
     # Runs are judged as being of one size: so many trials, or so much exposure.
-    sized = [each.size_column for each in study.measured if each.name in results]
+    sized = [each.size_column for each in study.measured if each.name in judged]
     sizes = table[list(filter(None, sized))].stack().dropna().unique()
     if len(sizes) > 1:
         return None
     weight = float(sizes[0]) if len(sizes) and all(sized) else None
+    shift: dict[str, Any] = {"control": control} if has_control else {"block": study.choices.block}
     with quietly():
-        control = controls or None
-        found = rsm.confirm(optimum, results, at=at, control=control, block=block, weight=weight)
-    moved = any(not cells.dropna().equals(table[n].dropna()) for n, cells in columns.items())
-    note = Note("Results are adjusted to the covariates above.", code="adjusted")
-    return replace(found, notes=(*found.notes, note)) if moved else found
-
-
-def _as_if_at(
-    wanted: Floats, made: Floats, cells: pd.Series, study: StudyData, space: Space
-) -> pd.Series:
-    """The results of runs, had their covariates been those that they are judged at."""
-    if np.array_equal(wanted, made):
-        return cells
-    response = study.response(str(cells.name))
-    i = space.labels[response.name]
-    is_count = response.family or is_pass_or_fail(study.sheet.table, response)
-    surface = space.surfaces[i]
-    if is_count or cells.dtype.kind != "f":  # a count or a limit cannot be moved
-        return cells.where((wanted == made)[:, space.factors.finite].all(axis=1))
-    shift = surface.mean(space.own(i, wanted)) - surface.mean(space.own(i, made))
-    known = cells.dropna()
-    moved = surface.original(surface.transformed(known.to_numpy()) + shift[cells.notna()])
-    return pd.Series(moved, known.index).reindex(cells.index)
+        return rsm.confirm(optimum, runs[at_best], weight=weight, **shift)

@@ -1,7 +1,7 @@
 """What confirmation runs should give if the fit is right, and whether they did."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Any, cast
 
@@ -110,7 +110,8 @@ def confirm(
     subject : Optimum, Fit or Surface
         At an optimum's own settings, the interval allows for their having been picked as the best.
     results : array_like or mapping, optional
-        The new runs' responses; for several responses, by name.
+        The new runs' responses; for several responses, by name. In a DataFrame, here or as
+        `control`, each run may have its own covariates, and a blank result is left out.
     at : mapping or Series, optional
         The natural settings. By default, those in the factors' columns if `results` is a
         DataFrame, and otherwise the optimum's. A noise factor that is left out varies as in use.
@@ -192,17 +193,24 @@ def confirm(
             )
         count = len(values) if values is not None else require_count("n", 1 if n is None else n, 1)
         runs, unshifted = space.predict(i, coded, block, optimism, count, weight), None
+        own, made = space.own(i, coded), _as_made(results, name, space, coded)
         if (baseline := controls.get(name)) is not None:
-            own, center = space.own(i, coded), space.own(i, space.center[None])
+            center = space.own(i, space.center[None])
             runs = surface.beside(own, center, numbers(baseline, name), count, weight)
             runs = space.discounted(runs, i, coded, optimism)
-            where = surface.factors.describe_point(center[0])
+            against = center, _as_made(control, name, space, space.center[None])
+            runs = _moved(runs, surface, (own, made), against=against)
+            where = surface.factors.describe_point(center[0], ~surface.factors.covariate)
             measured = f"{counted(len(baseline), 'control run')} at {where}"
             notes.append(Note(f"The block's shift is measured by {measured}.", code="control"))
         else:
             notes.append(block_note(surface, block) or _unblocked(surface))
+            runs = _moved(runs, surface, (own, made), block if surface.new_block else None)
             if surface.new_block and block is None:
                 unshifted = space.predict(i, coded, "mean", optimism, count, weight)
+                unshifted = _moved(unshifted, surface, (own, made))
+        if (made != own).any():
+            notes.append(Note("Each run is predicted at its own covariates.", code="adjusted"))
         observed = None if values is None else surface.average(values, weight)
         rows[name] = {"n": count} | _row(surface, runs, unshifted, observed, level, sides)
         notes.append(surface.run_note(weight))
@@ -230,17 +238,70 @@ def confirm(
 
 def _settings_run(results: pd.DataFrame, space: Space, planned: Any) -> dict[str, Any] | None:
     """The one setting in a table's columns of factors, with the planned one for other factors."""
-    settings = results[[name for name in space.factors.names if name in results]]
+    factors = space.factors
+    settings = results[[name for name in factors.names if name in results]]
     if settings.empty:
         return None
-    if len(settings.drop_duplicates()) > 1:
+    typical = {
+        name: settings[name].mode()[0] if finite else numbers(settings[name], name).mean()
+        for name, finite in compress(
+            zip(factors.names, factors.finite, strict=True), factors.covariate
+        )
+        if name in settings and settings[name].nunique() > 1
+    }
+    if len(settings.assign(**typical).drop_duplicates()) > 1:
         raise RSMError(
             "Confirmation runs share one setting, but those in the results differ. Confirm each "
             "setting in turn, or give the one that was aimed for as ",
             option("at"),
             ".",
         )
-    return dict(planned) | dict(settings.iloc[0])
+    return dict(planned) | dict(settings.iloc[0]) | typical
+
+
+def _as_made(runs: Results, response: str, space: Space, coded: Floats) -> Floats:
+    """The runs at a (1, k) point, each with any covariates of its own, coded for the response."""
+    factors = space.factors
+    if isinstance(runs, pd.DataFrame) and factors.covariate.any():
+        filled = runs[response].notna()
+        coded = coded.repeat(filled.sum(), axis=0)
+        for j in np.flatnonzero(factors.covariate & np.isin(factors.names, runs.columns)):
+            coded[:, j] = factors[j].encode(column(runs, factors.names[j])[filled])
+    return space.own(space.labels[response], coded)
+
+
+def _moved(
+    found: Prediction,
+    surface: Surface,
+    runs: tuple[Floats, Floats],
+    block: BlockLabel = None,
+    against: tuple[Floats, Floats] | None = None,
+) -> Prediction:
+    """Move a prediction from one point to the runs as made, and so too any controls.
+
+    The error of the move is shared by all the runs, and is correlated with the prediction's own.
+    """
+    if all((point == made).all() for point, made in filter(None, [runs, against])):
+        return found
+    found = found.median or found
+    before, after = (_average(surface, each) for each in runs)
+    if against:
+        before, after = (
+            before - _average(surface, against[0]),
+            after - _average(surface, against[1]),
+        )
+    elif shift := surface.block_shift(block):
+        before, after = before + np.append(*shift), after + np.append(*shift)
+    variance = found.variance + after[1:] @ after[1:] - before[1:] @ before[1:]
+    return replace(found, mean=found.mean + after[0] - before[0], variance=np.maximum(variance, 0))
+
+
+def _average(surface: Surface, coded: Floats) -> Floats:
+    """The fitted mean of runs at these points, and then its loadings."""
+    means = surface.mean(coded)
+    if surface.center_name == "mean":  # counts are pooled before the link
+        means = surface.transformed(surface.original(means).mean(keepdims=True))
+    return np.append(means.mean(), surface.loadings(coded).mean(axis=0))
 
 
 def _by_response(results: Any, names: list[str]) -> Mapping[str, NDArray[Any] | None]:
@@ -254,6 +315,8 @@ def _by_response(results: Any, names: list[str]) -> Mapping[str, NDArray[Any] | 
     if isinstance(results, Mapping) and (others := [key for key in results if key not in names]):
         raise unknown("response", others[0], names)
     found = {name: column(results, name) for name in given}
+    if isinstance(results, pd.DataFrame):
+        found = {name: cells[pd.notna(cells)] for name, cells in found.items()}
     if not all(map(len, found.values())):
         raise RSMError("The results are empty. To plan the runs, give ", option("n"), " instead.")
     return found

@@ -83,3 +83,23 @@ def test_a_table_of_results_is_judged_at_the_settings_that_it_records(fitted):
     assert rsm.confirm(best.goals[0].fit, runs.assign(x2=1)).confirmed
     with pytest.raises(rsm.RSMError, match="those in the results differ"):
         rsm.confirm(best, runs.assign(x2=[0, 1]))
+
+
+@pytest.mark.parametrize("with_control", [False, True])
+def test_runs_at_their_own_covariates_have_the_interval_of_that_contrast(with_control):
+    rng = np.random.default_rng(0)
+    runs = pd.DataFrame({"x": [-1, 0, 1] * 4, "h": rng.uniform(-1, 1, 12)})
+    runs["y"] = runs["x"] + 3 * runs["h"] + 0.2 * rng.normal(size=12)
+    factors = [rsm.Continuous("x", -1, 1), rsm.Continuous("h", -1, 1, role="covariate")]
+    fit = rsm.fit(runs, "y", "x + h", factors=factors)
+    new = pd.DataFrame({"x": 1, "h": [0.9, 0.5, -1], "y": [3.6, 2.6, np.nan]})
+    control = pd.DataFrame({"h": [-0.8, -0.6, -0.7], "y": [-2.3, -1.9, -2.1]})
+    found = rsm.confirm(fit, new, control=control if with_control else None)
+
+    matrix = np.column_stack([np.ones(12), runs["x"], runs["h"]])
+    row = np.array([1, 1, 0.7]) - with_control * np.array([1, 0, -0.7])
+    mean = row @ np.linalg.lstsq(matrix, runs["y"])[0] - with_control * 2.1
+    share = row @ np.linalg.solve(matrix.T @ matrix, row) + 1 / 2 + with_control / 3
+    half = stats.t.ppf(0.975, 9) * fit.sigma * share**0.5
+    assert_allclose(ends(found), [mean - half, mean + half])
+    assert found.confirmed and found.table["observed"].item() == pytest.approx(3.1)
