@@ -59,7 +59,10 @@ def modeled(model):
 
 
 def process():
-    return modeled(rsm.GaussianProcess())
+    """Its response levels off, so that the process has a link."""
+    response = Response("y", goal="maximize", model=rsm.GaussianProcess())
+    design = rsm.space_filling(SQUARE, 20, rng=1)
+    return studied(design, response, lambda runs: {"y": noisy(np.exp(hill(runs) - 6))})
 
 
 def nonlinear():

@@ -212,7 +212,9 @@ class GaussianProcessFit(SurfaceFit):
             return Verdict(None, Note(text, code="cannot_tell", reason="untested"))
         told = f"it predicts {percent(self.pred_r2)} of the variation in runs that it leaves out"
         if self.pred_r2 < _PREDICTIVE:
-            text = Note(f"The runs cannot tell whether the model is adequate: {told}. Add runs.")
+            text = Note(
+                f"The runs cannot tell whether the model is adequate: {told}.", " Add runs."
+            )
             return Verdict(None, Note(text, code="cannot_tell", reason="no_prediction"))
         text = Note(
             f"The model is adequate: {told}, and its intervals cover them.", code="adequate"

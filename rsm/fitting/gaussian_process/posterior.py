@@ -22,6 +22,9 @@ WIDENING = 1.3
 # Where much of the variation is unexplained, fine detail and noise pass for each other. The factor
 # gains this much times that share, for as long as the runs are too few to tell them apart.
 _CONFUSION, _TELLING_RUNS = 2.5, 50
+_TANGENT = (
+    0.4  # it gains this for the draws with a link, whose tangent leaves out some of the doubt
+)
 _CACHED_CELLS = 2**15
 _ROUNDING = 1e-14
 
@@ -58,6 +61,7 @@ class Posterior:
         self.points = self.kernel.stretched(runs.axes, self.scales)
         doubt = min(self.sizes[:, NOISE].mean() * runs.relative.any(), 1)
         self.widening = WIDENING + _CONFUSION * doubt * min(_TELLING_RUNS / len(runs.values), 1)
+        self.widening += _TANGENT * linked.mean()
         self.coefficients = (self.variances * (self.weights @ self._run_terms)).mean(axis=0)
         self.coefficients[0] += self.offsets.mean()
 
