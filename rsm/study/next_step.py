@@ -255,10 +255,10 @@ def _conclude(
         unconfirmed = Note(stop, ", so use the best settings, although they are not confirmed.")
         action = option("max_runs") if budget < 2 else None
         return NextStep(Note(unconfirmed, code="budget", action=action))
-    # Two blocks say next to nothing of how days differ, so runs at the center cancel the shift.
+    # Until there are blocks enough to say how days differ, runs at the center cancel the shift.
     space, count = optimum.space, int(min(_CONFIRMATIONS, budget))
     blocks = [each.new_block for each in space.surfaces if each.new_block]
-    shifts = any(each.df < 2 for each in blocks) if blocks else refuted
+    shifts = any(each.few for each in blocks) if blocks else refuted
     apart = not np.allclose(optimum.coded, space.center, atol=0.1)
     controls = _CONTROLS if shifts and apart and budget >= count + _CONTROLS else 0
     reason = f"Make {counted(count, 'confirmation run')} at the best settings"
