@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -17,7 +18,7 @@ from rsm.core.progress import Progress, report
 from rsm.core.regions.region import RegionLike
 from rsm.family.kinds import FamilyLike
 from rsm.optimality.aliasing import biases, omitted_terms
-from rsm.optimality.detection import power
+from rsm.optimality.detection import term_powers
 from rsm.optimality.evaluation import Evaluation, evaluate
 from rsm.optimality.priors.detection import Effect, TermTests, require_size
 from rsm.optimality.priors.evaluation import PriorEvaluation
@@ -156,21 +157,29 @@ def _coding(design: Design) -> list[object]:
 
 
 def _row(scores: Evaluation, omitted: ModelLike | None, test: dict[str, Any]) -> dict[str, float]:
-    weakest = 0.0
+    scores = replace(scores, proving=False)
+    runs, outside, *rest = quick_scores(scores, omitted, **test).items()
+    efficiencies = [(f"{name}_eff", percent) for name, percent in scores.efficiency.items()]
+    return dict([runs, outside, *efficiencies, ("G", scores.criteria["G"]), *rest])
+
+
+def quick_scores(
+    scores: Evaluation, omitted: ModelLike | None, effect: Effect, sigma: float, alpha: float = 0.05
+) -> dict[str, Any]:
+    """The columns of `compare` but for G and the efficiencies, which take far longer."""
+    weakest, df = 0.0, scores.degrees_of_freedom
     with suppress(NotEstimableError):
-        weakest = power(scores.design, scores.model, **test)["power"].min()
+        weakest = term_powers(scores.information, effect, sigma, alpha)[0]["power"].min()
     bias = biases(scores.information, omitted_terms(scores.model, omitted))
     return {
         "runs": len(scores.design),
         "outside": scores.runs_outside,
-        **{f"{name}_eff": percent for name, percent in scores.efficiency.items()},
-        "G": scores.criteria["G"],
         "I": scores.criteria["I"],
         "power": weakest,
         "correlation": round(scores.largest_correlation, 12),
         "alias": np.abs(bias[scores.model.exponents.any(axis=1)]).max(initial=0),
-        "lack_of_fit_df": scores.degrees_of_freedom["lack_of_fit"],
-        "pure_error_df": scores.degrees_of_freedom["pure_error"],
+        "lack_of_fit_df": df["lack_of_fit"],
+        "pure_error_df": df["pure_error"],
     }
 
 

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from rsm.core.design import DesignLike
+from rsm.core.arrays import Floats
+from rsm.core.design import DesignLike, as_design
 from rsm.core.errors import (
     RSMError,
     require_number,
@@ -18,7 +19,7 @@ from rsm.core.models.model import ModelLike
 from rsm.core.notes import option
 from rsm.family.kinds import FamilyLike
 from rsm.optimality.hypotheses import error_df, term_tests
-from rsm.optimality.information import inform
+from rsm.optimality.information import Information, inform
 from rsm.optimality.priors.detection import Effect, TermTests, require_size
 from rsm.optimality.priors.evaluation import evaluate_under_prior
 from rsm.optimality.priors.prior import PriorLike
@@ -83,13 +84,22 @@ def power(
     [0.88, 0.88, 0.88]
     """
     import pandas as pd
-    from scipy.special import fdtri, ncfdtr
 
+    design = as_design(design)
     if scores := evaluate_under_prior(design, model, family, prior, variance_ratio):
         require_size(scores)
         return TermTests.of(scores, prior, effect, sigma, alpha).table()
-    sigma, alpha = require_number("sigma", sigma, above=0), require_probability("alpha", alpha)
     information = inform(design, cast(ModelLike | None, model), variance_ratio)
+    return pd.DataFrame(*term_powers(information, effect, sigma, alpha), copy=False)
+
+
+def term_powers(
+    information: Information, effect: Effect, sigma: float, alpha: float
+) -> tuple[dict[str, Floats], list[str]]:
+    """The columns of `power`'s table for normal errors, and its terms."""
+    from scipy.special import fdtri, ncfdtr
+
+    sigma, alpha = require_number("sigma", sigma, above=0), require_probability("alpha", alpha)
     tests, df_of = term_tests(information), error_df(information)
     effect = _USUAL_EFFECT if effect is None else effect
     effects = effect if isinstance(effect, Mapping) else dict.fromkeys(tests, effect)
@@ -114,5 +124,4 @@ def power(
     sizes, df, denominator, noncentrality = map(np.array, zip(*rows, strict=True))
     missed = ncfdtr(df, denominator, noncentrality, fdtri(df, denominator, 1 - alpha))
     chances = 1 - np.nan_to_num(missed)  # NaN is an underflow
-    table = {"effect": sizes, "df": df, "error_df": denominator, "power": chances}
-    return pd.DataFrame(table, list(effects), copy=False)
+    return {"effect": sizes, "df": df, "error_df": denominator, "power": chances}, list(effects)

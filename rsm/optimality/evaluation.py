@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, cast, overload
 import numpy as np
 
 from rsm.core.arrays import Floats, distinct_rows
-from rsm.core.design import Design, DesignLike
+from rsm.core.design import Design, DesignLike, as_design
 from rsm.core.display import Printable, counted, number
 from rsm.core.errors import RSMError
 from rsm.core.groupings import WHOLE_PLOT
@@ -27,7 +27,7 @@ from rsm.optimality.priors.evaluation import PriorEvaluation, evaluate_under_pri
 from rsm.optimality.priors.prior import PriorLike
 from rsm.optimality.priors.reading import AnyModel
 from rsm.optimality.rotatability import is_rotatable, rotatability
-from rsm.optimality.scores import MEANINGS, CriterionValues
+from rsm.optimality.scores import MEANINGS, CriterionValues, count_outside
 from rsm.optimality.variance import variance_at
 
 if TYPE_CHECKING:
@@ -90,6 +90,7 @@ def evaluate(
     >>> round(scores.criteria["G"], 6), round(scores.efficiency["D"], 6), scores.orthogonal
     (0.75, 100.0, True)
     """
+    design = as_design(design)
     if scores := evaluate_under_prior(design, model, family, prior, variance_ratio, region):
         return scores
     information = inform(design, cast(ModelLike | None, model), variance_ratio)
@@ -102,6 +103,7 @@ class Evaluation(Printable):
 
     information: Information
     region: Region
+    proving: bool = True  # or else the proof of G is spared where it is slow
 
     @property
     def design(self) -> Design:
@@ -225,13 +227,12 @@ class Evaluation(Printable):
     @cached_property
     def runs_outside(self) -> int:
         """How many runs lie outside the region."""
-        return int((~self.region.contains(self.design.coded, tolerance=1e-6)).sum())
+        return count_outside(self.design, self.region)
 
     @cached_property
     def _maximum(self) -> Maximum:
-        return largest_variance(
-            self.model, self.information.cholesky, self.region.simplified, self.design.coded
-        )
+        loadings, region = self.information.cholesky, self.region.simplified
+        return largest_variance(self.model, loadings, region, self.design.coded, self.proving)
 
     @cached_property
     def _mean_variance(self) -> float:

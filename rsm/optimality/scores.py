@@ -3,7 +3,9 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
+from rsm.core.design import Design
 from rsm.core.errors import unknown
+from rsm.core.regions.region import Region
 
 MEANINGS = {
     "A": "trace of C",
@@ -12,6 +14,11 @@ MEANINGS = {
     "G": "largest prediction variance",
     "I": "mean prediction variance",
 }
+
+
+def count_outside(design: Design, region: Region) -> int:
+    """How many runs lie outside a region by more than rounding."""
+    return int((~region.contains(design.coded, tolerance=1e-6)).sum())
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -3,24 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from typing import Literal, NamedTuple
-
-import numpy as np
 
 from rsm.core.design import Design
 from rsm.core.display import counted
-from rsm.core.errors import (
-    LimitError,
-    NotEstimableError,
-)
+from rsm.core.errors import LimitError
 from rsm.core.models.model import Model
 from rsm.core.notes import Note, call
-from rsm.generators.choosing.contenders import (
-    DEFINITIVE,
-)
-from rsm.optimality.aliasing import biases, omitted_terms
-from rsm.optimality.detection import power
+from rsm.generators.choosing.contenders import DEFINITIVE
+from rsm.optimality.aliasing import omitted_terms
+from rsm.optimality.comparison import quick_scores
 from rsm.optimality.evaluation import evaluate
 
 Purpose = Literal["screen", "optimize"]
@@ -44,16 +36,17 @@ def scorable_omitted(model: Model) -> Model | None:
 
 
 class Standing(NamedTuple):
-    """The columns of `compare` that decide a design's place. The others take far longer."""
+    """A design's name and its `quick_scores`, which decide its place."""
 
     name: str
     runs: int
     outside: int
     variance: float
+    power: float
+    correlation: float
     alias: float
     lack_of_fit_df: int
     pure_error_df: int
-    power: float
 
     @property
     def check_df(self) -> int:
@@ -62,13 +55,8 @@ class Standing(NamedTuple):
 
 
 def score(name: str, design: Design, model: Model, effect: Effect, sigma: float) -> Standing:
-    scores, weakest = evaluate(design, model), 0.0
-    with suppress(NotEstimableError):
-        weakest = power(design, model, effect=effect, sigma=sigma)["power"].min()
-    bias = biases(scores.information, omitted_terms(model, scorable_omitted(model)))
-    alias, df = np.abs(bias[model.exponents.any(axis=1)]).max(initial=0), scores.degrees_of_freedom
-    sizes = len(design), scores.runs_outside, scores.criteria["I"], alias
-    return Standing(name, *sizes, df["lack_of_fit"], df["pure_error"], weakest)
+    scores = quick_scores(evaluate(design, model), scorable_omitted(model), effect, sigma)
+    return Standing(name, *scores.values())
 
 
 def rank(purpose: Purpose, row: Standing) -> tuple[bool, int, float]:

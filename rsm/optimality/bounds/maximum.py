@@ -41,7 +41,11 @@ class Maximum(NamedTuple):
 
 
 def largest_variance(
-    model: Model, loadings: Floats, region: Region, starts: Floats | None = None
+    model: Model,
+    loadings: Floats,
+    region: Region,
+    starts: Floats | None = None,
+    proving: bool = True,
 ) -> Maximum:
     """Maximize the squared length of f(x)' loadings, with the cheapest method that settles it."""
     variance = partial(variance_at, model, loadings)
@@ -57,7 +61,9 @@ def largest_variance(
     found = Maximum(region.center, 0.0, _spectral_bound(model, loadings, region))
     found = improved(found, region.high[None] if starts is None else starts)
     is_ball = region.radius < math.inf
-    if found.upper > found.lower * (1 + 1e-11) and not is_ball:
+    is_box = not (is_ball or region.limits or region.factors.mixture.any())
+    slow = is_box and len(region.factors) > _SURE_FACTORS and model.powers.max() > 1
+    if found.upper > found.lower * (1 + 1e-11) and not is_ball and (proving or not slow):
         budget = _SURE_BUDGET if len(region.factors) <= _SURE_FACTORS else _QUICK_BUDGET
         with suppress(LimitError):
             pieces = region.pieces  # a piece's polytope holds it, whatever its curves cut off
@@ -66,7 +72,6 @@ def largest_variance(
             tops = [polytope_maximum(model, loadings, piece, budget) for piece in pieces]
             found = improved(found, np.array([top[0] for top in tops]), max(top[1] for top in tops))
     if not found.tight:
-        is_box = not (is_ball or region.limits or region.factors.mixture.any())
         if is_box:
             found = improved(found, box_peaks(model, loadings, region, starts))
         else:
