@@ -1,8 +1,9 @@
-"""One start of the search: several anneals, each polished, then hops from the best of them."""
+"""One start of the search: anneals from random designs or from a good one, then hops."""
 
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,21 +19,20 @@ from rsm.search.running import Clock
 # These steer the search, and change no score. `benchmarks/search` shows what a change does.
 _HOPPING, _MUCH_HOPPING = 0.2, 0.5  # shares of the work
 _HOP_HEAT, _MINIMAX_HOP_HEAT = 0.0006, 0.003  # the mean rise in loss that a hop may keep
-_BY_TRACE = 0.6  # the share of anneals that use the criterion's own trace, and not the determinant
-_MOST_TERMS_TO_HOP = 40
-_MOST_RUNS_TO_CROWD = 64
-_WARM, _COOL, _COLD = 1.4, 0.8, 0.1
+_LEAST_LARGE_TERMS = 40
+_COOL, _COLD = 0.8, 0.1
+_REHEATS, _REHEATED, _REHEAT_SWEEPS = (0.9, 1.5), 0.6, 6  # warmths from and to; sweeps for each run
 _ROUGH_POWERS = [8, 32, 128, 512]
 _ROUGH_MINIMAX, _ROUGH = (40, 1e-4), (100, 1e-6)  # the steps and the tolerance of a polish
 _SHAKES, _MOST_RUNS_TO_SHAKE_HARD = [0.02, 0.1, 0.3], 30  # in coded units
 _NEARLY_SPENT = 0.9  # of the work for exploring, past which no further anneal begins
 _FAILED_SCATTER = 0.25  # of the work left, charged where no design of full rank was drawn
 _MINIMAX_ANNEAL = 0.25  # of the usual length, as G and E gain more from polishing
-_WARM_WORK, _COLD_WORK = 0.8, 0.2  # shares of an anneal's work
+_MELTING_WORK, _WARM_WORK, _COLD_WORK = 0.15, 0.8, 0.2  # shares of an anneal's work
 _WARM_TIME, _COLD_TIME = 0.6, 0.5  # shares of the time left, under a limit
-_RUNS_PER_EXTRA = 8  # a crowded design has up to one run too many for so many
+_RUNS_PER_EXTRA = 8  # a resized design has up to one run too many, or too few, for so many
 # The chances of a choice, each time that it comes up.
-_CROWDING, _REWEIGHING, _INWARD_HOP = 0.5, 0.5, 0.25
+_REWEIGHING, _INWARD_HOP = 0.5, 0.25
 _WHOLE_RUNS, _WHOLE_RUNS_IF_NARROW, _WHOLE_RUNS_WHEN_COLD = 0.05, 0.25, 0.5
 # Reweighing for G and E: its rounds, how sharply it favors the largest variances, how much of the
 # weights a round keeps, the least weight, and the sweeps and warmths of a round's anneal.
@@ -43,8 +43,31 @@ LONGEST_ANNEAL = 30
 """Sweeps for each run in the design. Past this, more anneals do better than longer ones."""
 
 
+class _Tactics(NamedTuple):
+    by_trace: float  # the chance to anneal by the criterion's own trace, and not the determinant
+    resizing: float  # the chance that an anneal by the determinant is of another size
+    thinning: float  # for A and I, the chance that it is a smaller one
+    most_runs_to_resize: int
+    shortest: float  # anneal, as a power of the longest
+    warmths: tuple[float, float]
+
+
+_USUAL = _Tactics(0.6, 0.5, 0.0, 64, 0.0, (1.4, 0.8))
+# A large design's symmetry forms all at once, in a long anneal and a narrow band of warmths.
+_LARGE = _Tactics(0.3, 0.6, 0.8, 128, 0.7, (1.3, 1.0))
+_REHEATING = _Tactics(0.6, 0.6, 0.0, 128, 0.0, (0.0, 0.0))
+
+
+def is_large(problem: SearchProblem) -> bool:
+    """Whether reheating the best designs pays, and hops do not."""
+    return len(problem.model) >= _LEAST_LARGE_TERMS and not problem.criterion.minimax
+
+
 class Start:
-    """Spends a given amount of work, and keeps the best designs that it finds."""
+    """Spends a given amount of work, and keeps the best designs that it finds.
+
+    Given the `parent` that another start's `run` returned, it reheats that.
+    """
 
     def __init__(
         self,
@@ -53,11 +76,14 @@ class Start:
         work: float,
         rng: np.random.Generator,
         clock: Clock,
+        parent: tuple[Found, Found] | None = None,
     ) -> None:
         self.problem, self.spaces, self.work = problem, spaces, work
         self.rng, self.clock, self.minimax = rng, clock, problem.criterion.minimax
         self.annealers: dict[tuple[int, bool, int], Annealer] = {}
-        self.best = self.best_listed = Found(np.inf, np.empty(0))
+        self.best, self.best_listed = parent or [Found(np.inf, np.empty(0))] * 2
+        free = is_large(problem) and problem.layout.alike and not problem.narrowed.any()
+        self.tactics = _REHEATING if self.best.loss < np.inf else _LARGE if free else _USUAL
         self.polishing = 0.0
 
     @property
@@ -68,7 +94,7 @@ class Start:
     def run(self) -> tuple[Found, Found]:
         """The best design, and the best that keeps to the tables."""
         problem = self.problem
-        hops = problem.smooth.any() and (self.minimax or len(problem.model) < _MOST_TERMS_TO_HOP)
+        hops = problem.smooth.any() and not is_large(problem)
         # Hops matter most where the tables' entries are far from the best settings.
         exploring = self.work * (
             1 - hops * (_MUCH_HOPPING if self.minimax or problem.narrowed.any() else _HOPPING)
@@ -95,38 +121,41 @@ class Start:
                 )
             probes, seed = problem.even_probes if trace else None, int(self.rng.integers(2**63))
             self.annealers[key] = Annealer(problem, self.spaces[space], probes, seed)
+            if self.tactics is not _USUAL and (like := self.annealers.get((space, trace, 0))):
+                self.annealers[key].correction = like.correction
         if trace:
             self.annealers[key].probes = self.problem.even_probes
         return self.annealers[key]
 
     def _try(self, work: float) -> None:
-        """Anneal from a random design, cool it, and polish the result."""
-        problem, rng, n = self.problem, self.rng, len(self.problem.scale)
-        # The determinant leads to symmetric designs soonest, and they suit every criterion. So
-        # may one that has a few runs too many, and forms more readily.
-        trace = problem.criterion.size != "determinant" and rng.random() < _BY_TRACE
-        crowded = (
-            not trace
-            and problem.layout.plain
-            and n <= _MOST_RUNS_TO_CROWD
-            and rng.random() < _CROWDING
-        )
-        extra = int(rng.integers(1, n // _RUNS_PER_EXTRA + 2)) if crowded else 0
-        annealer = self._annealer(
-            self._space(_WHOLE_RUNS_IF_NARROW if problem.narrowed.any() else _WHOLE_RUNS),
-            trace,
-            extra,
-        )
-        if not annealer.scatter(rng):
+        """Anneal, cool the result, and polish it."""
+        problem, rng, n, tactics = self.problem, self.rng, len(self.problem.scale), self.tactics
+        # The determinant leads to symmetric designs soonest, and they suit every criterion.
+        trace = problem.criterion.size != "determinant" and rng.random() < tactics.by_trace
+        extra = 0 if trace else self._extra_runs()
+        space = self._space(_WHOLE_RUNS_IF_NARROW if problem.narrowed.any() else _WHOLE_RUNS)
+        annealer = self._annealer(space, trace, extra)
+        if tactics is _REHEATING:
+            added = problem.cloud[rng.integers(len(problem.cloud), size=extra)]
+            annealer.begin_at(annealer.entries(np.vstack([self.best_listed.coded, added])))
+            annealer.chunk = min(annealer.chunk, n)
+            sweeps, (warm, cool) = float(_REHEAT_SWEEPS), (rng.uniform(*_REHEATS), _REHEATED)
+        elif annealer.scatter(rng):
+            sweeps, (warm, cool) = LONGEST_ANNEAL ** rng.uniform(tactics.shortest), tactics.warmths
+        else:
             self.polishing += work * _FAILED_SCATTER
             return
-        wanted = n * self._annealer(0, trace).cost * LONGEST_ANNEAL ** rng.random()
+        wanted = n * self._annealer(0, trace).cost * sweeps
         wanted *= _MINIMAX_ANNEAL if self.minimax else 1
         work = work if work < 2 * wanted else wanted
-        annealer.run(
-            int(_WARM_WORK * work / annealer.cost) + 2, _WARM, _COOL, self._hurry(_WARM_TIME)
-        )
-        coded = _without_least_useful(problem, annealer.settings(annealer.chain.best), extra)
+        hurry = self._hurry(_WARM_TIME)
+        if tactics is _REHEATING:  # leave the parent behind, or it would stay the record
+            annealer.run(int(_MELTING_WORK * work / annealer.cost) + 1, warm, warm, hurry)
+            annealer.begin_at(annealer.chain.entries.copy())
+        annealer.run(int(_WARM_WORK * work / annealer.cost) + 2, warm, cool, hurry)
+        coded = _resized(problem, annealer.settings(annealer.chain.best))
+        if tactics is not _USUAL:
+            self._annealer(space, trace).correction = annealer.correction
 
         space = self._space(_WHOLE_RUNS_WHEN_COLD)
         annealer = self._annealer(space, trace or problem.criterion.size == "trace")
@@ -145,6 +174,21 @@ class Start:
         self.best = min(self.best, found, key=by_loss)
         if problem.smooth.any() and found.loss < np.inf and not self.clock.up():
             self._polish(found.coded, self.best.loss)
+
+    def _extra_runs(self) -> int:
+        """A symmetric design may form more readily with a few runs too many.
+
+        Or with too few, since A and I want some runs near the center, which are no part of it.
+        """
+        problem, rng, n, tactics = self.problem, self.rng, len(self.problem.scale), self.tactics
+        if not (problem.layout.alike and n <= tactics.most_runs_to_resize):
+            return 0
+        if rng.random() >= tactics.resizing:
+            return 0
+        extra = int(rng.integers(1, n // _RUNS_PER_EXTRA + 2))
+        curved = problem.criterion.size == "trace" and problem.model.powers.max() > 1
+        thinner = tactics.thinning and curved and n - extra > len(problem.model)
+        return -extra if thinner and rng.random() < tactics.thinning else extra
 
     def _space(self, chance: float) -> int:
         """With some chance, the space in which runs are exchanged whole."""
@@ -218,10 +262,10 @@ class Start:
         return moved
 
 
-def _without_least_useful(problem: SearchProblem, coded: Floats, count: int) -> Floats:
-    """Drop runs one at a time, each time the one of least leverage."""
-    for _ in range(count):
+def _resized(problem: SearchProblem, coded: Floats) -> Floats:
+    """A run for each slot: drop one at a time the run of least leverage, or add center runs."""
+    for _ in range(len(coded) - len(problem.scale)):
         rows = problem.expand(coded)
         leverages = (rows.T * np.linalg.solve(rows.T @ rows + problem.prior, rows.T)).sum(axis=0)
         coded = np.delete(coded, leverages.argmin(), axis=0)
-    return coded
+    return np.vstack([coded, np.tile(problem.center, (len(problem.scale) - len(coded), 1))])

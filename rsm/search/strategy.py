@@ -2,7 +2,7 @@
 
 import itertools
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -33,14 +33,14 @@ from rsm.search.running import (
     run_all,
     watching,
 )
-from rsm.search.starts import LONGEST_ANNEAL, Start
+from rsm.search.starts import LONGEST_ANNEAL, Start, is_large
 
 # Work is counted in nominal nanoseconds: see costs.py. The default work rises with the size of an
 # update, in proportion up to the knee and then as a small power.
 _LEAST_SIZE, _KNEE_SIZE, _KNEE_WORK, _GROWTH, _MINIMAX_WORK = 400, 3e4, 1.5e9, 0.22, 3
 _LEAST_START, _LEAST_MINIMAX_START = 4e7, 2e8
 _THREADS_PAY, _PROCESSES_PAY = 1e8, 8e9
-_FINISHING_SHARE, _CIRCULANT_SHARE = 0.15, 0.25
+_FINISHING_SHARE, _CIRCULANT_SHARE, _REHEATING_SHARE = 0.15, 0.25, 0.35
 _TIE = 1e-9
 _QUENCH = 4, 0.02, 0.01  # sweeps and warmths: too cold to melt a construction
 _FINAL_POWERS = [2.0**e for e in (9, 11, 13, 15, 17)]
@@ -53,13 +53,18 @@ def search(problem: SearchProblem, budget: Budget, progress: Progress) -> tuple[
         work = 1e9 * seconds if timed else budget.effort * _default_work(problem)
         problem, spaces, fallback, began = _prepare(problem)
         algebra = _CIRCULANT_SHARE * work * nearly_saturated(problem)
-        count = _count_starts(problem, spaces[0], work - algebra)
-        clock = Clock(began + seconds * (0.9 if problem.smooth.any() else 1))
+        count, rounds, share = _plan(problem, spaces[0], work - algebra)
+        clock = Clock(began + seconds * (1 - share) * (0.9 if problem.smooth.any() else 1))
         results: list[tuple[Found, Found]] = []
 
         def share_done() -> float:
-            starts = len(results) / count * (1 - _FINISHING_SHARE)
+            starts = len(results) / (count + rounds**2) * (1 - _FINISHING_SHARE)
             return (time.time() - began) / seconds if timed else starts
+
+        def run(numbers: Iterable[int], each: float, parents: list[tuple[Found, Found]]) -> None:
+            job = partial(_start, problem, spaces, each * (work - algebra), budget.seed, clock)
+            workers = _workers(problem, work, budget.n_jobs)
+            run_all(partial(job, parents), numbers, clock, results, **workers)
 
         with watching(progress, share_done, clock):
             with catching_interrupts(clock):
@@ -67,13 +72,14 @@ def search(problem: SearchProblem, budget: Budget, progress: Progress) -> tuple[
             if built and unbeatable(problem, built[0].coded):
                 results.append((built[0], built[0]))
             else:
-                run_all(
-                    partial(_start, problem, spaces, (work - algebra) / count, budget.seed, clock),
-                    itertools.count() if timed else range(count),
-                    clock,
-                    results,
-                    **_workers(problem, work, budget.n_jobs),
-                )
+                run(itertools.count() if timed else range(count), (1 - share) / count, [])
+                if rounds and not clock.interrupted:
+                    clock.deadline = began + 0.9 * seconds
+                    for _ in itertools.count() if timed else range(rounds):
+                        if clock.up():
+                            break
+                        parents = sorted(results, key=lambda each: each[0].loss)[:2]
+                        run(range(len(results), len(results) + rounds), share / rounds**2, parents)
             if not clock.interrupted:
                 clock.deadline = began + seconds
             with catching_interrupts(clock):
@@ -171,13 +177,18 @@ def _choices_of_tables(problem: SearchProblem) -> Iterator[list[SettingsTable]]:
         yield [with_siblings(each, problem.region, problem.layout.hard) for each in problem.tables]
 
 
-def _count_starts(problem: SearchProblem, space: PackedTables, work: float) -> int:
-    """An even number, with enough work in each for a long anneal and its hops."""
+def _plan(problem: SearchProblem, space: PackedTables, work: float) -> tuple[int, int, float]:
+    """How many random starts; how many rounds of reheating, each of as many starts; their share.
+
+    The numbers are even, and each random start has enough work for a long anneal and its hops.
+    """
     enough = max(
         LONGEST_ANNEAL * len(problem.scale) * sweep_cost(problem, space, 2),
         _LEAST_MINIMAX_START if problem.criterion.minimax else _LEAST_START,
     )
-    return 2 * max(round(work / enough / 2), 1) if work > _LEAST_START / 2 else 1
+    share = _REHEATING_SHARE * (is_large(problem) and work > enough)
+    count = 2 * max(round(work * (1 - share) / enough / 2), 1) if work > _LEAST_START / 2 else 1
+    return count, 2 * max(round(count**0.5 / 2), 1) if share else 0, share
 
 
 def _start(
@@ -186,11 +197,13 @@ def _start(
     work: float,
     seed: int,
     clock: Clock,
+    parents: list[tuple[Found, Found]],
     number: int,
 ) -> tuple[Found, Found]:
     rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=[number]))
     with one_blas_thread():  # again, for a worker in another process
-        return Start(problem, spaces, work, rng, clock).run()
+        parent = parents[number % len(parents)] if parents else None
+        return Start(problem, spaces, work, rng, clock, parent).run()
 
 
 def _finish(problem: SearchProblem, found: list[Found], work: float, clock: Clock) -> Found:

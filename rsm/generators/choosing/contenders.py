@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from rsm.core.arrays import distinct_rows
 from rsm.core.design import Design
 from rsm.core.errors import NotEstimableError, RSMError
 from rsm.core.factors.coding import Factors
@@ -39,7 +40,8 @@ DEFINITIVE = "Definitive screening"
 
 _CHECK_RUNS = 3
 _MOST_CENTER_RUNS = 6
-_MOST_QUICK_TERMS, _RIVALS_EFFORT = 21, 0.05  # up to a quadratic in five factors, no search is long
+_MOST_QUICK_TERMS = 21  # up to a quadratic in five factors, no search is long
+_FAVORITES_EFFORT, _RIVALS_EFFORT = 0.85, 0.04  # past that
 _LEAST_DEFINITIVE_FACTORS, _LEAST_DEFINITIVE_RUNS = 4, 13  # fewer cannot find second-order effects
 _MOST_POTENTIAL_TERMS = 140  # a quadratic in 15 factors; past it the search takes seconds
 
@@ -65,11 +67,12 @@ def optimal_designs(
 
     That last is nearly always the one to win, so for a large model it gets most of the work.
     """
-    spare, checked = budget - len(model), {}
-    brief = effort * (_RIVALS_EFFORT if len(model) > _MOST_QUICK_TERMS else 1)
+    spare, checked, sized = budget - len(model), {}, partial(search, budget, model)
+    large = len(model) > _MOST_QUICK_TERMS
+    full, brief = (effort * _FAVORITES_EFFORT, effort * _RIVALS_EFFORT) if large else (effort,) * 2
     if spare >= 2:
         repeats = min(_CHECK_RUNS, spare // 2)
-        checking = partial(search, budget, model, "I", progress=part(progress, 0, 0.8))
+        checking = partial(sized, "I", effort=full, progress=part(progress, 0, 0.8))
         # Center runs also show curvature that a model without squares has left out.
         flat = model.powers.max() == 1 and not region.factors.mixture.any()
         with suppress(NotEstimableError):
@@ -77,13 +80,15 @@ def optimal_designs(
                 checked["I-optimal, center runs"] = checking(center=max(2, repeats))
             else:
                 checked["I-optimal, replicates"] = checking(replicates=repeats)
-    rival = partial(search, budget, model)
-    return {
-        "D-optimal": rival("D", effort=brief, progress=part(progress, 0.8, 0.9)),
-        "I-optimal": rival(
-            "I", effort=brief if checked else effort, progress=part(progress, 0.9, 1)
-        ),
-    } | checked
+    by_d = sized("D", effort=brief, progress=part(progress, 0.8, 0.9))
+    by_i = partial(sized, "I", progress=part(progress, 0.9, 1))
+    if not (large and checked):
+        return {"D-optimal": by_d, "I-optimal": by_i(effort=effort)} | checked
+    # A brief search gets further by placing that design's repeats anew than from nothing.
+    (favorite,) = checked.values()
+    distinct = favorite.replace(coded=distinct_rows(favorite.coded), ids=None)
+    freed = favorite.replace(coded=by_i(effort=brief, augment=distinct).coded)
+    return {"D-optimal": by_d, "I-optimal": freed} | checked
 
 
 def screening_designs(

@@ -27,7 +27,8 @@ from rsm.optimality.information import inform
 from rsm.search.criterion import CriterionName
 from rsm.search.potential import model_text
 
-_QUICK, _BRIEF = 0.02, 0.15  # shares of the effort: to bracket the size, and to try one
+# Shares of the effort: to bracket the size, to try one, and to settle one.
+_QUICK, _BRIEF, _LONG = 0.015, 0.1, 0.65
 _NEARLY = 0.05  # a brief D-optimal design with this much less power than wanted is not pursued
 _SHARE_OF_A_SEARCH = 0.08
 
@@ -138,10 +139,10 @@ def fewest_runs(
 
     def reaches(count: int) -> bool:
         """One design is enough to say yes, but only long searches can say no."""
-        if reaches_quickly(count) or any(tried(count, "A", s) >= goal for s in (_BRIEF, 1)):
+        if reaches_quickly(count) or any(tried(count, "A", s) >= goal for s in (_BRIEF, _LONG)):
             return True
         if goal - _NEARLY <= tried(count, "D", _BRIEF) < goal:
-            tried(count, "D", 1)
+            tried(count, "D", _LONG)
         return powers[count] >= goal
 
     most = max_runs // unit
@@ -156,7 +157,7 @@ def fewest_runs(
         )
     while count > fewest and reaches(count - 1):
         count -= 1
-    tried(count, "A", 1)  # the design to run deserves a full search
+    tried(count, "A", _LONG)  # the design to run deserves a long search
     note = f"The weakest term has a power of {powers[count]:.1%} at the {100 * alpha:g}% level"
     if count > fewest:
         short = math.floor(1000 * powers[count - 1]) / 1000  # never rounded up to the goal

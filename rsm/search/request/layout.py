@@ -52,12 +52,17 @@ class Layout:
         return self.plot[len(self.kept) :]
 
     @cached_property
+    def alike(self) -> bool:
+        """Whether any run may take any slot: there are no blocks, whole plots or center runs."""
+        return not (self.split or self.block.any() or self.at_center.any())
+
+    @cached_property
     def plain(self) -> bool:
-        """Whether all slots are alike: single runs, with no blocks, whole plots or center runs."""
-        return not (self.split or self.block.any() or self.at_center.any() or self.copies.max() > 1)
+        """Whether the slots are alike, and each is a single run."""
+        return self.alike and self.copies.max() == 1
 
     def resized(self, slots: int) -> "Layout":
-        """A plain layout with another number of slots."""
+        """A layout whose slots are alike, with another number of them."""
         extra = slots - len(self.copies)
         names = "copies", "at_center", "block", "plot"
         arrays: dict[str, Any] = {
