@@ -83,6 +83,7 @@ class Start:
         self.annealers: dict[tuple[int, bool, int], Annealer] = {}
         self.best, self.best_listed = parent or [Found(np.inf, np.empty(0))] * 2
         free = is_large(problem) and problem.layout.alike and not problem.narrowed.any()
+        free &= len(problem.scale) <= _LARGE.most_runs_to_resize  # as far as it was tuned
         self.tactics = _REHEATING if self.best.loss < np.inf else _LARGE if free else _USUAL
         self.polishing = 0.0
 
