@@ -265,3 +265,7 @@ def test_bad_input_names_the_run_and_the_cause(y, options, message):
 def test_intervals_cover(truth, studies):
     found = coverage(truth, studies, whole=False)
     assert min(found["coefficients"], found["means"], found["new_runs"]) >= 0.92
+
+
+def test_chosen_terms_cover_the_means_of_rare_events():
+    assert coverage(Truth("40", "0.7 defects"), 160)["selected_means"] >= 0.92

@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar, Literal, cast
 
 import numpy as np
 import pandas as pd
 
 from rsm.core.arrays import Floats
-from rsm.core.display import number
-from rsm.core.errors import RSMError
-from rsm.core.notes import joined
 from rsm.fitting.diagnostics.lack_of_fit import curvature
 from rsm.fitting.glm.working import LikelihoodEstimates
 from rsm.fitting.inference.estimates import Estimates, Test, f_test
@@ -20,7 +17,7 @@ from rsm.fitting.least_squares.qr import solve
 from rsm.fitting.prediction.regression_surface import RegressionSurface
 from rsm.fitting.regression import Regression
 from rsm.fitting.result import Fit
-from rsm.fitting.summary import Summary
+from rsm.fitting.summary import Summary, measured
 
 
 class LikelihoodSurface(RegressionSurface):
@@ -97,11 +94,6 @@ class _WorkingSummary(Summary):
 
     @property
     def statistics(self) -> str:
-        fit, found, tests = self._whole, [], []
-        for label in fit._SHOWN:
-            with suppress(RSMError):
-                found.append(f"{label} = {number(getattr(fit, label.lower()))}")
-        for test in (fit.lack_of_fit, fit.curvature_test):
-            with suppress(RSMError):  # the verdict gives the reason
-                tests.append(repr(test()))
-        return joined([", ".join(found), *tests], "\n")
+        fit = self._whole
+        shown = {label: partial(getattr, fit, label.lower()) for label in fit._SHOWN}
+        return measured(shown, (fit.lack_of_fit, fit.curvature_test))

@@ -27,9 +27,9 @@ from rsm.fitting.selection.result import SelectedFit
 from rsm.noise.kinds import Noise
 
 _LEAST_DF = 3
-_SINK = (
-    2.0  # standard errors: enough for means beyond a limit to be covered (benchmarks/families.py)
-)
+# Both are enough for means to be covered (benchmarks/families.py).
+_SINK = 2.0  # standard errors
+_OF_WHOLE = 0.4  # the weight of the whole fit in a family's intervals
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -144,8 +144,8 @@ def beyond_doubt(fit: Regression, terms: Iterable[str], candidates: int) -> tupl
     return tuple(each.name for each in tests if each.p_value < LEVEL / candidates)
 
 
-def as_own(wide: Regression, chosen: Regression) -> Regression:
-    """An average of working responses, as a regression of the runs that `chosen` fits."""
+def as_own(wide: Regression, chosen: Regression, runs: Runs) -> Regression:
+    """An average of working responses, as a regression of the `runs` that `chosen` fits."""
     found = wide.estimates
     own = replace(
         chosen.estimates,
@@ -156,6 +156,8 @@ def as_own(wide: Regression, chosen: Regression) -> Regression:
         small_sample=None,
         ratios=None,  # type: ignore[call-arg]
     )
+    if isinstance(runs, FamilyRuns) and (whole := _largest_fit(runs, ())):
+        own = replace(own, root=np.hstack([own.root, _OF_WHOLE**0.5 * _gaps(wide, whole)]))
     if isinstance(own, censored.CensoredEstimates):
         assert isinstance(chosen.runs, CensoredRuns)
         loose = _sinking(wide, chosen.runs.sides)
@@ -165,6 +167,17 @@ def as_own(wide: Regression, chosen: Regression) -> Regression:
             loose = np.hstack([loose, held[rows]])
         own = replace(own, looseness=loose)
     return Regression(replace(chosen.runs, model=wide.model), own, chosen.estimator)
+
+
+def _gaps(wide: Regression, whole: Regression) -> Floats:
+    """From the average to the whole fit: in its own terms, and in the others as a constant.
+
+    A working response follows the chosen terms, and so understates what the others would do.
+    """
+    matrix, constant = wide.runs.matrix, wide.runs.constant
+    nearest = np.linalg.lstsq(matrix, whole.fitted)[0]
+    rest = np.std(whole.fitted - matrix @ nearest) * (0 * nearest if constant is None else constant)
+    return np.column_stack([nearest - wide.estimates.coefficients, rest])
 
 
 def _sinking(wide: Regression, sides: Ints) -> Floats:

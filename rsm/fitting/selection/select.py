@@ -201,7 +201,7 @@ def _select(
         tried.append(terms)
     assert chosen is not None
     wide = screening.averaged(posterior, chosen)
-    wide = as_own(wide, chosen) if own else wide
+    wide = as_own(wide, chosen, runs) if own else wide
     wide = replace(wide, estimates=replace(wide.estimates, title=_TITLES[method]))
     nothing = posterior.nothing
     if keep or runs.model.blending:  # the fixed terms may be what explains the runs
