@@ -58,7 +58,8 @@ class ExtraSpread(NamedTuple):
         return 1 + extra * family.room_for_spread(sizes)
 
 
-OWN_SPREAD = ExtraSpread(*np.array([1, np.inf, 0, 0]))
+_OWN = np.array([1, np.inf, 0, 0])[:, None, None]
+OWN_SPREAD = ExtraSpread(*_OWN.ravel())
 """That of the family alone."""
 
 
@@ -83,12 +84,11 @@ def estimate(
     weighted = matrix.T * (sizes * family.weight(eta))[:, None]
     start = np.matvec(_inverse(weighted @ matrix), np.matvec(weighted, eta))
     found = solve(family, matrix, observed, left, start, tolerance=tolerance)
-    ones = np.ones((len(observed), 1))
-    spread = ExtraSpread(ones, np.inf * ones, 0 * ones, 0 * ones)
+    spread = ExtraSpread._make(_OWN.repeat(len(observed), axis=1))
     if family.dispersion == "pearson":
         squares = pearson_squares(family, observed, found.coefficients @ matrix.T, sizes)
         scale = squares.sum(axis=1, keepdims=True) / (df or np.nan)
-        spread = spread._replace(scale=scale, df=df * ones)
+        spread = spread._replace(scale=scale, df=np.full(scale.shape, float(df)))
     automatic = family.dispersion == "auto" and df > 0 and family.estimates_spread(sizes)
     wide: Ints = found.converged.nonzero()[0]
     for turn in range(SPREAD_ROUNDS * automatic):
@@ -174,10 +174,10 @@ def solve(
     likelihood times Jeffreys' prior for the whole matrix. For logit and log that is the same.
     """
     columns, count, width = matrix.T, *start.shape
-    found = Solution(start.copy(), np.empty((count, width, width)), np.zeros(count, bool))
+    found = Solution(np.empty(start.shape), np.empty((count, width, width)), np.empty(count, bool))
     tilt = family.bend if held is None else family.log_weight_slope
     going, coefficients = np.arange(count), start
-    stride, last = np.ones(count), (start, np.ones(count))
+    last = [start, stride := np.ones(count)]
     for turn in range(_MOST_STEPS):
         eta = coefficients @ columns
         scores, weights = family.score(observed, eta)
@@ -192,28 +192,26 @@ def solve(
             across = inverse @ held[going].mT
             step -= np.matvec(across @ _inverse(held[going] @ across), np.matvec(held[going], step))
         gain, length = np.vecdot(step, gradient), np.abs(step @ columns).max(axis=1)
-        if turn >= _PLAIN_STEPS:  # scoring creeps or swings: Barzilai and Borwein's secant step
-            kept = np.vecdot(last[0], gradient) / last[1]
-            stride = np.clip(
-                stride / np.maximum(1 - kept, 0.5), 0.02, 2.0 if length.max() < 0.1 else 1.0
-            )
-        stride = np.minimum(stride, _LONGEST_STEP / (length + 1e-300))
-        coefficients, last = coefficients + stride[:, None] * step, (step, gain)
-        done = ~(gain > tolerance**2) | (length < 1e-12) | (turn == _MOST_STEPS - 1)
-        if done.any():
+        moving = (gain > tolerance**2) & (length > 1e-12)
+        if (left := np.count_nonzero(moving) * (turn < _MOST_STEPS - 1)) < len(going):
             if curvatures is not weights:
                 inverse = _inverse((columns * weights[:, None]) @ matrix)
-            settled = (length < _RUNAWAY) & (turn < _MOST_STEPS - 1)
-            if done.sum() == count:
-                return Solution(coefficients, inverse, settled)
-            for whole, own in zip(found, (coefficients, inverse, settled), strict=True):
-                whole[going[done]] = own[done]
-            if done.all():
+            ends = Solution(coefficients + step, inverse, (length < _RUNAWAY) & ~moving)
+            if not left and len(going) == count:
+                return ends
+            for whole, own in zip(found, ends, strict=True):
+                whole[going] = own
+            if not left:
                 break
-            going, coefficients, observed, sizes, stride, step, gain = (
-                each[~done] for each in (going, coefficients, observed, sizes, stride, step, gain)
+            state = going, coefficients, observed, sizes, stride, step, gain, length, gradient
+            going, coefficients, observed, sizes, stride, step, gain, length, gradient, *last = (
+                each[moving] for each in (*state, *last)
             )
-            last = step, gain
+        if turn >= _PLAIN_STEPS:  # scoring creeps or swings: Barzilai and Borwein's secant step
+            kept, most = np.vecdot(last[0], gradient) / last[1], 1.0 + (length.max() < 0.1)
+            stride = np.minimum(np.maximum(stride / np.maximum(1 - kept, 0.5), 0.02), most)
+        stride = np.minimum(stride, _LONGEST_STEP / length)
+        coefficients, last = coefficients + stride[:, None] * step, [step, gain]
     return found
 
 
