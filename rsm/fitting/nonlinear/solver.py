@@ -1,7 +1,8 @@
 """From a start to the nearest least sum of squares, and whether that was truly reached.
 
-MINPACK's Levenberg-Marquardt goes most of the way. It judges by the sum of squares, which hides
-half of the digits, so Gauss-Newton steps finish the work and their size is the test of convergence.
+Plain Gauss-Newton steps cost least, and often do. Where they fail, MINPACK's Levenberg-Marquardt
+starts afresh. It judges by the sum of squares, which hides half of the digits, so careful steps
+finish the work, and their size is the test of convergence.
 """
 
 from __future__ import annotations
@@ -21,7 +22,8 @@ from rsm.fitting.least_squares.qr import triangle_of
 
 _MANY_ROWS, _FIRST_ROWS = 5_000, 2_000  # with many rows, the long way is gone on a sample
 _EVALUATIONS = 400  # for each parameter: enough for NIST's long, curved valleys
-_POLISHES, _MISSES = 40, 2
+_PLAIN_STEPS, _POLISHES, _MISSES = 12, 40, 2
+_NEAR = 1e-12  # the share of the sum of squares left to gain, at which one polish usually settles
 _CONVERGED = 0.01  # the step that may be left, in standard errors
 _SETTLED = 5e-9  # the step that is not worth taking, as a share of each parameter
 _ROUNDING = 1e-11  # of the responses: residuals so small are an exact fit
@@ -178,6 +180,9 @@ def descend(problem: Residuals, start: Floats, polishes: int = _POLISHES) -> Loc
     if not len(start):
         sum_sq = _sum_sq(problem.at(start))
         return LocalMinimum(start, sum_sq, np.empty((0, 0)), start, sum_sq < math.inf)
+    near = _gauss_newton(problem, start)
+    if near is not None and (found := _polish(problem, near, polishes)).converged:
+        return found
     values, tolerance = start, 1e-7
     for _ in range(3):
         values, blocked = _marquardt(problem, values, tolerance)
@@ -202,6 +207,27 @@ def _sum_sq(residuals: Floats) -> float:
 
 def _within(bounds: Floats, values: Floats) -> bool:
     return bool(((bounds[0] <= values) & (values <= bounds[1])).all())
+
+
+def _gauss_newton(problem: Residuals, start: Floats) -> Floats | None:
+    """A point near a minimum, if plain steps lead there. One of them may be halved."""
+    values, trial, wanted, halved = start, start, _WALL, False
+    bounded = np.isfinite(problem.bounds).any()
+    for _ in range(_PLAIN_STEPS):
+        residuals, slopes = problem.linearized(trial)
+        if not (sum_sq := residuals @ residuals) < wanted:
+            if halved:
+                break
+            trial, halved = (values + trial) / 2, True
+            continue
+        _, step, singular = lapack.dposv(slopes.T @ slopes, pull := residuals @ slopes)
+        values, trial, gain = trial, trial - step, pull @ step
+        if singular or not gain < _WALL or (bounded and not _within(problem.bounds, trial)):
+            break
+        if gain <= _NEAR * sum_sq + (_ROUNDING * problem.size) ** 2:
+            return trial
+        wanted = sum_sq - gain / 4  # with less of the promised gain, MINPACK shortens its steps
+    return None
 
 
 def _marquardt(problem: Residuals, start: Floats, tolerance: float) -> tuple[Floats, bool]:
