@@ -86,7 +86,8 @@ def is_pass_or_fail(table: pd.DataFrame, response: Response) -> bool:
     """Whether a response is 0 or 1 in every run, and nothing says how else to fit it."""
     stated = response.stated.keys() & {*_NOT_FOR_COUNTS, "method", "noise", "std_errors"}
     has_terms = isinstance(response.model, str | None)
-    return has_terms and not stated and set(table[response.name].dropna().unique()) == {0, 1}
+    cells = table[response.name].dropna()
+    return has_terms and not stated and {*cells.head()} <= {0, 1} and {*cells.unique()} == {0, 1}
 
 
 def likely_counts(table: pd.DataFrame, responses: Sequence[Response]) -> Iterator[Note]:

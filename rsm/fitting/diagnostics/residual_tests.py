@@ -143,4 +143,7 @@ def shapiro_wilk(residuals: Floats) -> tuple[float, float]:
 
 def bonferroni(studentized: Floats, df: float) -> Floats:
     """For each run, a bound on the chance that any externally studentized residual is so large."""
-    return np.minimum(2 * len(studentized) * special.stdtr(df, -np.abs(studentized)), 1.0)
+    sizes, chances = np.abs(studentized), np.ones(len(studentized))
+    far = ~(sizes < -special.ndtri(0.5 / max(len(sizes), 1)))  # a t's tail is more than a normal's
+    chances[far] = np.minimum(2 * len(sizes) * special.stdtr(df, -sizes[far]), 1.0)
+    return chances

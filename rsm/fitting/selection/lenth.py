@@ -10,6 +10,7 @@ import pandas as pd
 from scipy import special
 
 from rsm.core.arrays import Floats
+from rsm.core.columns import text_index
 from rsm.core.display import Printable, counted, number
 from rsm.core.errors import RSMError, listing, require_probability, unknown
 from rsm.core.notes import option
@@ -210,7 +211,7 @@ def lenth(
 
 def _judged(fit: Regression, contrasts: list[Contrast], alpha: float, stratum: str) -> Lenth:
     labels, _, coefficients, errors, chains = zip(*contrasts, strict=True)
-    names = pd.Index(labels, name="term")
+    names = text_index(labels, "term")
     doubled = 2 * np.array(coefficients)
     rescaled = doubled * (min(errors) / np.array(errors))
     effects, standardized = (pd.Series(each, names, name="effect") for each in (doubled, rescaled))
