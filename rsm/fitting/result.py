@@ -78,7 +78,7 @@ class Fit(Printable):
     def _printed_verdict(self) -> Note:
         if len(self._runs) <= _MOST_CHECKED_IN_PRINT:
             return self.adequacy
-        return Note("With this many runs, the checks are made only by ", call("fit.check"), ".")
+        return Note("With this many runs, the checks are printed only by ", call("fit.check"), ".")
 
     @property
     def _runs(self) -> Runs:
