@@ -27,7 +27,7 @@ from rsm.study import conclusions
 from rsm.study.conclusions import Conclusion
 from rsm.study.data import Choices, Setting, StudyData
 from rsm.study.fits import fit_response
-from rsm.study.next_step import NextStep, after_refitting, choose, is_cured_by_runs
+from rsm.study.next_step import NextStep, after_refitting, choose, is_cured_by_runs, why_unconfirmed
 from rsm.study.response import SPREAD, Response
 from rsm.study.rounds import deciding, exploring, rivals_of
 from rsm.study.surface_choice import is_open
@@ -265,8 +265,9 @@ def analyze(study: StudyData, heard: Sequence[Note], rng: int, progress: Progres
     trial = _possible_confirmation(study) & finished
     if trial.any() and (finished & ~trial).any():
         before = _analyzed(study, study.kept & ~trial, heard, rng, part(progress, 0, 0.5))
-        confirmation = _judged(study, trial, before.optimum) if before.optimum else None
-        if confirmation is not None and confirmation.confirmed:
+        best = before.optimum
+        confirmation = _judged(study, trial, best) if best else None
+        if best and confirmation and not why_unconfirmed(confirmation, best):
             report(progress, 1)
             return replace(before, confirmation=confirmation)
         progress = part(progress, 0.5, 1)

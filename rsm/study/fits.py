@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 import rsm
 from rsm.core.arrays import Seed
@@ -20,7 +21,7 @@ from rsm.fitting.result import Fit
 from rsm.study.columns import is_pass_or_fail
 from rsm.study.data import StudyData
 from rsm.study.response import Response
-from rsm.study.surface_choice import is_open, supported
+from rsm.study.surface_choice import is_exact, is_open, supported
 
 # With fewer runs, a saturated model's effects are too few to tell the idle ones by.
 _LEAST_TO_SELECT = 8
@@ -72,6 +73,9 @@ def _shared(study: StudyData, sheet: Sheet, response: Response) -> dict[str, Any
     """The columns of any fit. Blocks go where their shifts would leave no room for a factor."""
     own, labels = study.choices, study.design.blocks
     blocks, made = own.blocks, sheet.table[response.name].dropna().index
+    results = pd.to_numeric(sheet.table[response.name], errors="coerce").dropna().to_numpy(float)
+    if isinstance(sigma := response.sigma, float | int) and is_exact(results, sigma**2):
+        blocks = blocks or False  # a simulator is the same on every day
     if blocks is not False and labels is not None:
         count = len(np.unique(labels[study.sheet.table.index.isin(made)]))
         if count > max(1, len(made) - _LEAST_WITHIN_BLOCKS):

@@ -6,7 +6,6 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -15,20 +14,18 @@ import rsm
 from rsm.core.arrays import Seed
 from rsm.core.design import Design
 from rsm.core.display import Printable, counted
-from rsm.core.errors import listing
 from rsm.core.factors.coding import FactorsLike
-from rsm.core.factors.kinds import Categorical, Continuous
+from rsm.core.factors.kinds import Continuous
 from rsm.core.notes import Note, joined, option
 from rsm.fitting.nonlinear.result import NonlinearFit
 from rsm.fitting.prediction.surface import SurfaceLike
 from rsm.fitting.result import Fit
-from rsm.fitting.selection.result import SelectedFit
 from rsm.study.data import StudyData
-from rsm.study.rounds import confirming, deciding, exploring, rivals_of, widening
-from rsm.study.surface_choice import is_clean
+from rsm.study.prospects import Prospects, can_improve, is_screening
+from rsm.study.rounds import confirming, exploring, widening
+from rsm.study.surface_choice import is_exact
 from rsm.surface.confirmation import Confirmation
 from rsm.surface.follow_up import open_questions
-from rsm.surface.goals import Within
 from rsm.surface.optimum import Optimum
 from rsm.surface.rivals import USUAL_RUNS
 
@@ -38,15 +35,14 @@ _MENDING_ROUNDS, _MOST_ROUNDS = 3, 8  # so that every study ends, whatever its r
 # What a run must be expected to gain after each round, in standard deviations of a run. A second
 # round also shows how days differ. Later the bar rises, because rounds cost time. Set on the plants
 # of benchmarks/campaigns.py, so that a campaign takes no more runs than the textbook's.
-_WORTH_A_RUN = 0.015, 0.03, 0.04, 0.2, 0.35, 0.5
+_WORTH_A_RUN = 0.02, 0.03, 0.04, 0.2, 0.35, 0.5
 _SPARE_SCREENING_RUNS = 4  # beyond two for each main effect: later runs do more than further ones
 _FIRST_SHARE = 0.6  # of a budget, for screening
-_HOPELESS = 0.05
+_MUCH = 1.0  # a round's gain, in standard deviations of a run, that is not passed over in silence
 _SHARPENING_ROUNDS = 2
 _VAGUE = 0.05  # a standard error, over its estimate: about 10% either way at 95%. A judgment.
-_SHARP = 0.12  # of a response's standard deviation: with less unexplained, no large effect hides
 _FAR = 0.25  # coded units from other runs
-_FINAL = {"confirm", "confirmed", "no_goal", "out_of_reach", "budget"}
+_FINAL = {"confirm", "confirmed", "no_goal", "no_effect", "out_of_reach", "budget"}
 _CURED_BY_RUNS = {"add_axial", "next_runs"}
 
 
@@ -59,7 +55,7 @@ class NextStep(Printable):
     reason : Note
         Its code is ``"pending"``; for new runs ``"explore"``, ``"narrow"``, ``"move"``,
         ``"refine"``, ``"sharpen"`` or ``"confirm"``; and for a study that is done
-        ``"confirmed"``, ``"no_goal"``, ``"out_of_reach"`` or ``"budget"``.
+        ``"confirmed"``, ``"no_goal"``, ``"no_effect"``, ``"out_of_reach"`` or ``"budget"``.
     offer : Note or None
         Wider ranges, where the best settings seem to lie past them. Only the experimenter knows
         whether they are safe. `Study.apply` takes it up, in place of the `design`.
@@ -95,7 +91,9 @@ def first_design(
     share = budget - _CONFIRMATIONS
     if usual.purpose == "screen":
         share = min(2 * len(usual.model) + _SPARE_SCREENING_RUNS, int(_FIRST_SHARE * budget))
-        options["purpose"] = "screen"
+        # Without its center and curves, a small budget would end at a corner.
+        definitive = 4 * (len(usual.model) // 2) + 1
+        share, options["purpose"] = max(share, definitive * (definitive <= budget)), "screen"
     if len(usual.design) <= share:
         return usual
     share = min(max(share, len(usual.model) + _LEAST_ROUND), budget)
@@ -118,19 +116,36 @@ def choose(
         reason = f"Make the {counted(waiting, 'run')} of the latest round, and enter the results."
         return NextStep(Note(reason, code="pending"))
     budget, rounds = (study.runs_left, _rounds(study)) if study else (math.inf, 1)
-    spare = budget - _CONFIRMATIONS * (optimum is not None)
-    step = None
-    if confirmation is not None and confirmation.confirmed:
-        step = NextStep(Note("The best settings are confirmed: use them.", code="confirmed"))
-    if not step and spare >= 2 and rounds <= _MENDING_ROUNDS:
-        step = _mend(fits, optimum, study, spare, rng)
     if optimum is None:
         reason = "State a goal or a specification for a response, to get the best settings."
-        return step or _sharpen(fits, study, spare, rng) or NextStep(Note(reason, code="no_goal"))
-    if not step and spare >= _LEAST_ROUND and rounds < _MOST_ROUNDS - 1:
-        step = _improve(optimum, flexible, confirmation is not None, study, spare, rounds, rng)
-    step = step or _conclude(optimum, confirmation is not None, study, budget, rounds)
+        step = _mend(fits, None, study, budget, rounds, rng) or _sharpen(fits, study, budget, rng)
+        return step or NextStep(Note(reason, code="no_goal"))
+    prospects = Prospects(optimum, flexible, study, rng)
+    failure = why_unconfirmed(confirmation, optimum) if confirmation else None
+    spare = budget - _CONFIRMATIONS
+    if rounds == 1 and spare < _LEAST_ROUND and prospects.gain(USUAL_RUNS) > _MUCH:
+        spare = budget  # settings so much in doubt are not worth confirming
+    if confirmation and not failure:
+        text = "The best settings are confirmed: use them."
+        step = NextStep(Note(text, _what_is_left(fits, prospects), code="confirmed"))
+    else:
+        step = (
+            _mend(fits, optimum, study, spare, rounds, rng)
+            or _improve(prospects, failure, spare, rounds)
+            or _conclude(fits, prospects, bool(failure), budget, rounds)
+        )
     return replace(step, offer=widening(optimum) if study and spare >= _LEAST_ROUND else None)
+
+
+def why_unconfirmed(confirmation: Confirmation, optimum: Optimum) -> str | None:
+    """Runs can agree with a wide prediction, and still miss what was asked for."""
+    if not confirmation.confirmed:
+        return "did not agree"
+    observed = confirmation.table["observed"]
+    for goal in optimum.goals if optimum.feasible else ():
+        if goal.name in observed and not goal.limits[0] <= observed[goal.name] <= goal.limits[1]:
+            return f"missed the specification of {goal.name}"
+    return None
 
 
 def _mend(
@@ -138,13 +153,16 @@ def _mend(
     optimum: Optimum | None,
     study: StudyData | None,
     spare: float,
+    rounds: int,
     rng: Seed,
 ) -> NextStep | None:
     """Runs for a model that cannot be tested, or that lacks terms which the runs cannot give."""
+    if spare < 2 or rounds > _MENDING_ROUNDS:
+        return None
     for name, fit in fits.items():
         if not isinstance(fit, Fit) or fit.surface.polynomial is None:
             continue
-        if optimum and _is_screening(fit) and _shows_curves(fit) and _can_improve(optimum):
+        if optimum and is_screening(fit) and _shows_curves(fit) and can_improve(optimum):
             continue  # the runs for the goal settle those doubts that bear on it
         faults = [each.message for each in fit.check().problems if is_cured_by_runs(each.action)]
         untested = ["The model uses up every run, and so cannot be tested."] * (not fit.surface.df)
@@ -179,38 +197,25 @@ def _is_vague(fit: NonlinearFit) -> bool:
 
 
 def _improve(
-    optimum: Optimum,
-    flexible: Callable[[], Optimum],
-    refuted: bool,
-    study: StudyData | None,
-    spare: float,
-    rounds: int,
-    rng: Seed,
+    prospects: Prospects, failure: str | None, spare: float, rounds: int
 ) -> NextStep | None:
     """Runs among the settings that may be better, if they are expected to gain enough."""
-    enough = all(isinstance(goal, Within) for goal in optimum.goals) and any(
-        note.code == "specifications_met" for note in optimum.notes
-    )
-    if not _can_improve(optimum) or (enough and not refuted):
+    optimum = prospects.optimum
+    if spare < _LEAST_ROUND or rounds >= _MOST_ROUNDS - 1 or not can_improve(optimum):
         return None
-    count, moving = USUAL_RUNS, _moving(optimum)
-    count = int(spare if spare < count + _LEAST_ROUND else count)
-    runs = f"Make {counted(count, 'run')}"
-    if any(map(_is_screening, optimum.space.fits)):
+    if prospects.is_enough and not failure:
+        return None
+    count = int(spare if spare < USUAL_RUNS + _LEAST_ROUND else USUAL_RUNS)
+    runs, moving = f"Make {counted(count, 'run')}", prospects.moving
+    if any(map(is_screening, optimum.space.fits)):
         text = f"{runs} where the best may lie, as screening says little yet of the best {moving}."
-        return NextStep(
-            Note(text, code="narrow", runs=count),
-            partial(_narrowing, optimum, flexible, count, study, rng),
-        )
-    # A polynomial cannot judge what it misses, and its tests seldom see that much.
-    judge = optimum if all(map(_is_proven, optimum.space.fits)) else flexible()
-    rivals = rivals_of(judge, study, rng)
-    gain = rivals.gain(count) + rivals.lead_over(optimum.coded)
-    if rivals.hope < _HOPELESS or not (refuted or gain > _WORTH_A_RUN[rounds - 1] * count):
+        return NextStep(Note(text, code="narrow", runs=count), partial(prospects.narrowing, count))
+    gain = prospects.gain(count)
+    if prospects.is_hopeless or not (failure or gain > _WORTH_A_RUN[rounds - 1] * count):
         return None
-    if refuted:
-        code, why = "refine", "around the best settings, as the confirmation runs did not agree"
-    elif judge is not optimum:
+    if failure:
+        code, why = "refine", f"around the best settings, as the confirmation runs {failure}"
+    elif prospects.judge is not optimum:
         code, why = (
             "refine",
             f"around the best {moving}, as one polynomial may be a little off there",
@@ -220,52 +225,57 @@ def _improve(
     else:
         code, why = "refine", f"around the best {moving}, as a nearby point may well be better"
     reason = Note(f"{runs} {why}.", code=code, runs=count, gain=gain)
-    return NextStep(reason, partial(deciding, rivals, count, study))
-
-
-def _narrowing(
-    optimum: Optimum,
-    flexible: Callable[[], Optimum],
-    count: int,
-    study: StudyData | None,
-    rng: Seed,
-) -> Design:
-    """Weighed polynomials are too sure of where a hill's top is, so a flexible surface guides.
-
-    Idle factors keep varying, in case one was missed, unless the screening left no room for that.
-    """
-    guide, fits, factors = flexible(), optimum.space.fits, optimum.factors
-    if all(isinstance(fit, Fit) and is_clean(fit, _SHARP) for fit in fits):
-        idle = ~np.isin(factors.names, _clear(optimum)) & guide.region.free & ~guide.region.tied
-        center = factors.decode_point(optimum.space.center)
-        if (hold := center[idle].to_dict()) and _clear(optimum):
-            guide = rsm.optimize(*guide.goals, region=guide.region.without_edges(), hold=hold)
-    return deciding(rivals_of(guide, study, rng), count, study)
+    return NextStep(reason, partial(prospects.deciding, count))
 
 
 def _conclude(
-    optimum: Optimum, refuted: bool, study: StudyData | None, budget: float, rounds: int
+    fits: Mapping[str, SurfaceLike], prospects: Prospects, failed: bool, budget: float, rounds: int
 ) -> NextStep:
     """Confirm the best settings, or say why the study ends without that."""
+    optimum, space = prospects.optimum, prospects.optimum.space
     if not optimum.feasible:
         reason = "No setting here meets every limit. Loosen one, or study other ranges."
         return NextStep(Note(reason, code="out_of_reach"))
+    left = _what_is_left(fits, prospects)
     if budget < 2 or rounds >= _MOST_ROUNDS:
-        stop = "The budget of runs is spent" if budget < 2 else "More rounds would add little"
-        unconfirmed = Note(stop, ", so use the best settings, although they are not confirmed.")
-        action = option("max_runs") if budget < 2 else None
-        return NextStep(Note(unconfirmed, code="budget", action=action))
+        stop = "The budget of runs is spent" if budget < 2 else "The rounds are many"
+        text = Note(stop, ", so use the best settings, although they are not confirmed.", left)
+        return NextStep(
+            Note(text, code="budget", action=option("max_runs") if budget < 2 else None)
+        )
+    if prospects.is_flat and not left:
+        reason = (
+            "No factor shows a clear effect, so the best settings are only a guess. Study wider "
+            "ranges, or other factors."
+        )
+        return NextStep(Note(reason, code="no_effect"))
+    exact = all(
+        is_exact(each.observed, each.run_variance(each.observations.coded[:1]))
+        for each in space.fitted
+    )
+    count = 1 if exact else int(min(_CONFIRMATIONS, budget))
     # Until there are blocks enough to say how days differ, runs at the center cancel the shift.
-    space, count = optimum.space, int(min(_CONFIRMATIONS, budget))
     blocks = [each.new_block for each in space.surfaces if each.new_block]
-    shifts = any(each.few for each in blocks) if blocks else refuted
+    shifts = any(each.few for each in blocks) if blocks else failed and not exact
     apart = not np.allclose(optimum.coded, space.center, atol=0.1)
     controls = _CONTROLS if shifts and apart and budget >= count + _CONTROLS else 0
     reason = f"Make {counted(count, 'confirmation run')} at the best settings"
     if controls:
         reason += f", and {controls} at the center to measure any shift since the earlier runs"
-    plan = partial(confirming, optimum, count, controls, study)
-    return NextStep(Note(reason, ".", code="confirm"), plan)
+    plan = partial(confirming, optimum, count, controls, prospects.study)
+    why = left or " Searching further is expected to gain little." * can_improve(optimum)
+    return NextStep(Note(reason, ".", why, code="confirm"), plan)
+
+
+def _what_is_left(fits: Mapping[str, SurfaceLike], prospects: Prospects) -> str:
+    """Where a study ends with much still to gain, say so."""
+    asked = (note for fit in fits.values() if isinstance(fit, Fit) for note in open_questions(fit))
+    curved = any(note.code == "no_curvature" for note in asked)
+    if not (curved or prospects.gain(USUAL_RUNS) > _MUCH):
+        return ""
+    return (
+        " They are the best that these runs show, but more runs may well find clearly better ones."
+    )
 
 
 def _rounds(study: StudyData) -> int:
@@ -309,41 +319,10 @@ def is_cured_by_runs(action: rsm.Action | None) -> bool:
     return action is not None and action.function in _CURED_BY_RUNS
 
 
-def _is_screening(fit: SurfaceLike) -> bool:
-    """Whether a first round has left the very terms of the model open."""
-    if not isinstance(fit, SelectedFit) or fit.surface.observations.blocks is not None:
-        return False
-    return len(fit.candidates) >= len(fit.observed) and not fit.factors.are(Categorical).all()
-
-
 def _shows_curves(fit: Fit) -> bool:
     """Whether some run has one factor at its middle and another at an end, unlike a factorial."""
     ends = np.abs(fit.surface.observations.coded[:, fit.factors.are(Continuous)]) > 0.5
     return bool((ends.any(axis=1) != ends.all(axis=1)).any())
-
-
-def _is_proven(fit: SurfaceLike) -> bool:
-    """Whether its shape is free, or leaves too little unexplained to matter."""
-    return not isinstance(fit, Fit) or fit.surface.polynomial is None or is_clean(fit)
-
-
-def _can_improve(optimum: Optimum) -> bool:
-    """Runs for a goal set only control factors, and need errors to weigh."""
-    space = optimum.space
-    return not space.factors.noise.any() and all(each.df for each in space.fitted)
-
-
-def _clear(optimum: Optimum) -> list[str]:
-    """The control factors that clearly matter."""
-    fits = [each for each in optimum.space.fits if isinstance(each, Fit)]
-    terms = {part for fit in fits for term in fit.active for part in (term, *term.split(":"))}
-    chosen = compress(optimum.factors.names, optimum.factors.control)
-    return [name for name in chosen if {name, f"{name}^2"} & terms]
-
-
-def _moving(optimum: Optimum) -> str:
-    names = _clear(optimum)
-    return joined([listing(names[:-1]), *names[-1:]], " and ") or "settings"
 
 
 def _is_far_from_runs(optimum: Optimum) -> bool:

@@ -3,7 +3,9 @@
 from collections.abc import Callable
 
 import numpy as np
+from scipy import special
 
+from rsm.core.arrays import Floats
 from rsm.core.errors import RSMError, warn
 from rsm.core.factors.kinds import Continuous
 from rsm.core.notes import Note, listening, option
@@ -14,8 +16,9 @@ from rsm.study.response import Response
 _RUNS = range(10, 251)  # fewer cannot show a shape, and more would keep the user waiting
 # Of the polynomial's squared errors in left-out runs. These are judgments, not measurements.
 _BETTER, _CLEARLY, _FAR_BETTER = 0.8, 0.6, 0.2
-_CLEAN = 0.05  # of a response's standard deviation
-_OF_SHAPE = {"lack_of_fit", "omitted_terms"}
+_CLEAN, _EXACT = 0.1, 1e-4  # of a response's standard deviation
+_SURE = 0.9
+_USUAL_POWERS = 2
 
 
 def supported(
@@ -58,12 +61,19 @@ def _doubt(whole: Fit | None, planned: bool, later: bool) -> tuple[str, float]:
         )
     if later and _is_gathered(whole):
         return "It follows the runs near the best settings more closely than a polynomial", np.inf
-    if _OF_SHAPE & {each.note.code for each in whole.check().problems[: None if later else 1]}:
+    if any(_is_of_shape(each.note) for each in whole.check().problems[: None if later else 1]):
         return "A polynomial misses part of its shape", 1 if later else _BETTER
     why = "A polynomial predicts left-out runs less well"
     if later:
         return why, _CLEARLY if whole.adequate else _BETTER
     return why, _CLEARLY if whole.adequate is None and not planned else 0
+
+
+def _is_of_shape(fault: Note) -> bool:
+    """An extreme power of the response is no natural scale: it only stands in for a shape."""
+    power = fault.action.options.get("transform") if fault.action else None
+    extreme = isinstance(power, float | int) and abs(power) > _USUAL_POWERS
+    return extreme or fault.code in {"lack_of_fit", "omitted_terms"}
 
 
 def is_open(study: StudyData, response: Response) -> bool:
@@ -83,10 +93,16 @@ def _is_gathered(fit: Fit) -> bool:
 
 
 def is_clean(fit: Fit, share: float = _CLEAN) -> bool:
-    """Whether it leaves so little unexplained that another shape could hardly matter."""
+    """Whether it surely leaves so little unexplained that another shape could hardly matter."""
     runs = fit.surface.observations
     unexplained = runs.residuals @ runs.residuals
-    return bool(unexplained <= share**2 * runs.df_residual * fit.observed.var())
+    least = special.chdtri(runs.df_residual, _SURE) if runs.df_residual else 0
+    return bool(unexplained <= share**2 * least * fit.observed.var())
+
+
+def is_exact(values: Floats, variance: Floats | float) -> bool:
+    """Whether runs with this variance would repeat, as a simulator's do."""
+    return bool(np.max(variance) <= _EXACT**2 * np.var(values))
 
 
 def _errors(flexible: Fit, fit: Fit) -> float:

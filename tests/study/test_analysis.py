@@ -20,10 +20,16 @@ def test_the_best_settings_keep_a_margin_to_the_specification(study):
     assert best.probability == pytest.approx(0.9, abs=0.01)
 
 
-def test_following_the_advice_ends_with_confirmed_settings(study, lab):
-    first = study.analyze()
+@pytest.fixture
+def settled(study):
+    """With room for confirmation runs, but not for a round that narrows the margin."""
+    return study.change(max_runs=18)
+
+
+def test_following_the_advice_ends_with_confirmed_settings(settled, lab):
+    first = settled.analyze()
     assert first.next_step.reason.code == "confirm"
-    longer = study.extend(first.next_step.design)
+    longer = settled.extend(first.next_step.design)
     assert longer.analyze().next_step.reason.code == "pending"
     last = lab(longer).analyze()
     assert last.confirmation.confirmed and last.next_step.design is None
@@ -31,8 +37,9 @@ def test_following_the_advice_ends_with_confirmed_settings(study, lab):
     assert repr(pickle.loads(pickle.dumps(last))) == repr(last)
 
 
-def test_runs_that_do_not_confirm_are_fitted_and_lead_to_more(study, lab):
-    analysis = lab(study.extend(study.analyze().next_step.design), shift=-3).analyze()
+def test_runs_that_do_not_confirm_are_fitted_and_lead_to_more(settled, lab):
+    longer = settled.extend(settled.analyze().next_step.design).change(max_runs=40)
+    analysis = lab(longer, shift=-3).analyze()
     assert not analysis.confirmation.confirmed
     assert len(analysis.fits["yield"].observed) == 16
     assert analysis.next_step.adds_runs
@@ -103,6 +110,6 @@ def test_the_workbook_holds_the_numbers_of_the_analysis(tmp_path, study):
     np.testing.assert_allclose(tabs["Best settings"]["setting"], analysis.optimum.point)
 
 
-def test_every_line_of_the_verdict_on_confirmation_runs_is_indented(study, lab):
-    printed = str(lab(study.extend(study.analyze().next_step.design)).analyze())
+def test_every_line_of_the_verdict_on_confirmation_runs_is_indented(settled, lab):
+    printed = str(lab(settled.extend(settled.analyze().next_step.design)).analyze())
     assert printed.count("\n  Confirmed: ") == 2 and "\n  Settings: " in printed

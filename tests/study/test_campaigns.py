@@ -5,6 +5,7 @@ import pytest
 
 import rsm
 from benchmarks.campaigns import SHAPES, outcomes
+from rsm.study.rounds import confirming
 
 ABC = dict.fromkeys("abc", (0, 10))
 MAXIMIZE = rsm.Response("y", goal="maximize")
@@ -197,7 +198,6 @@ KINDS = {
         lambda p: p["c"] == "q",
     ),
     "simulator": (lambda: plan(ABC), noisy(hill, 0), lambda p: hill(p) > 19.9),
-    "no effect": (lambda: plan(ABC), noisy(lambda r: 0 * r["a"]), lambda p: len(p) == 3),
 }
 
 
@@ -206,6 +206,54 @@ def test_every_kind_of_study_ends_near_its_best(kind):
     make, lab, is_good = KINDS[kind]
     analysis, codes = followed(make(), lab)
     assert codes[-1] == "confirmed" and is_good(analysis.optimum.point)
+
+
+def test_pure_noise_is_not_confirmed():
+    assert followed(plan(ABC), noisy(lambda r: 0 * r["a"]))[1][-1] == "no_effect"
+
+
+def test_a_small_budget_still_sees_curves():
+    study = plan(dict.fromkeys("abcdef", (0, 10)), max_runs=14)
+    assert not study.design.coded.all(axis=1).any()  # no run is at a corner
+    analysis, codes = followed(study, noisy(hill))
+    assert codes == ["budget"] and hill(analysis.optimum.point) > 19
+
+
+def test_a_study_that_ends_in_doubt_says_so():
+    study = rsm.Study(rsm.full_factorial(ABC, replicates=2), MAXIMIZE, max_runs=16, rng=1)
+    analysis, codes = followed(study, noisy(bowl))
+    assert codes == ["budget"] and "may well find clearly better" in analysis.next_step.reason
+
+
+def test_runs_that_miss_a_specification_confirm_nothing():
+    def lab(runs, rng):
+        day = next(days)
+        return {
+            "y": bowl(runs) + rng.normal(0, 0.1, len(runs)),
+            "z": runs["a"] + rng.normal(day, 0.1, len(runs)),
+        }
+
+    days = iter([0, 3])
+    study = rsm.Study(
+        rsm.replicate(rsm.central_composite(ABC, alpha="face")),
+        [MAXIMIZE, rsm.Response("z", high=6)],
+        rng=1,
+    )
+    study = study.record(lab(study.pending, np.random.default_rng(1)))
+    best = study.analyze().optimum
+    study = study.extend(confirming(best, 3, 2, study))
+    analysis = study.record(lab(study.pending, np.random.default_rng(2))).analyze()
+    assert analysis.confirmation.confirmed  # the controls put the miss down to the day
+    assert "missed the specification of z" in analysis.next_step.reason
+
+
+def test_an_exact_simulator_has_no_blocks_and_one_confirmation_run():
+    response = rsm.Response("y", goal="maximize", sigma=1e-6, model=rsm.GaussianProcess())
+    analysis, codes = followed(
+        rsm.Study(rsm.space_filling(ABC, 15, rng=1), response, rng=1), noisy(hill, 0)
+    )
+    assert codes[-1] == "confirmed" and len(analysis.study.history[-1].runs) == 1
+    assert hill(analysis.optimum.point) > 19.9 and analysis.fits["y"].surface.new_block is None
 
 
 def test_a_study_with_no_goal_ends():

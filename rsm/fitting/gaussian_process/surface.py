@@ -358,7 +358,7 @@ def _require_agreement(training: Training, runs: Runs) -> None:
         raise RSMError(
             f"Runs {pair} have nearly the same settings, but differ by far more than ",
             option("sigma"),
-            " allows. Leave it out, so that the error is estimated.",
+            " allows. Without that option, the error is estimated.",
         )
 
 

@@ -90,7 +90,7 @@ def block_note(surface: Surface, block: BlockLabel) -> Note:
         )
     return Note(
         f"New runs are taken to be in a new block, and {new.df + 1:.0f} blocks say little about "
-        "how far it may shift. Make control runs at the center beside them, to measure the shift. "
+        "how far it may shift. Control runs at the center beside them would measure the shift. "
         "For runs in an earlier block, give ",
         option("block"),
         ".",
