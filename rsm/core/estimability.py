@@ -44,6 +44,8 @@ def aliased_columns(matrix: Floats) -> dict[int, list[int]]:
     """Map each column that earlier ones can reproduce to those earlier ones."""
     lengths = np.linalg.norm(matrix, axis=0)
     unit = matrix / np.where(lengths > 0, lengths, 1)
+    if np.sum(np.abs(np.diagonal(np.linalg.qr(unit, mode="r"))) > _TOLERANCE) == len(lengths):
+        return {}
     basis = np.empty((min(matrix.shape), len(matrix)))
     kept: list[int] = []
     for i, rest in enumerate(unit.T):

@@ -153,8 +153,9 @@ def _with_quadratic(design: Design, chosen: Factors) -> Design:
     model, blocks = with_terms(quadratic, design.formula or "linear"), groups_of(design.blocks)
     shifts = np.empty((len(design), 0)) if blocks is None else sum_to_zero(blocks.max() + 1)[blocks]
     aliased = aliased_columns(np.hstack([shifts, model.matrix(design.coded)]))
-    lost = [t for t, at in model.terms.items() if any(i + shifts.shape[1] in aliased for i in at)]
+    terms = model.terms.items() if aliased else ()
+    lost = [t for t, at in terms if any(i + shifts.shape[1] in aliased for i in at)]
     notes = [f"The runs cannot tell {listing(lost)} from the model's terms."] * bool(lost)
-    kept = model.without(*lost)
+    kept = model.without(*lost) if lost else model
     text = text if len(kept) == len(quadratic) else kept.formula
     return design.replace(model=text, notes=[*design.notes, *notes])
