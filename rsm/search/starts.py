@@ -23,8 +23,9 @@ _LEAST_LARGE_TERMS = 40
 _COOL, _COLD = 0.8, 0.1
 _REHEATS, _REHEATED, _REHEAT_SWEEPS = (0.9, 1.5), 0.6, 6  # warmths from and to; sweeps for each run
 _ROUGH_POWERS = [8, 32, 128, 512]
-_ROUGH_MINIMAX, _ROUGH = (40, 1e-4), (100, 1e-6)  # the steps and the tolerance of a polish
-_SHAKES, _MOST_RUNS_TO_SHAKE_HARD = [0.02, 0.1, 0.3], 30  # in coded units
+_ROUGH_MINIMAX, _ROUGH = (70, 3e-5), (100, 1e-6)  # the steps and the tolerance of a polish
+_SHAKES, _MINIMAX_SHAKES = [0.02, 0.1, 0.3], [0.1, 0.3, 0.5]  # in coded units
+_MOST_RUNS_TO_SHAKE_HARD = 29
 _NEARLY_SPENT = 0.9  # of the work for exploring, past which no further anneal begins
 _FAILED_SCATTER = 0.25  # of the work left, charged where no design of full rank was drawn
 _MINIMAX_ANNEAL = 0.25  # of the usual length, as G and E gain more from polishing
@@ -97,9 +98,8 @@ class Start:
         problem = self.problem
         hops = problem.smooth.any() and not is_large(problem)
         # Hops matter most where the tables' entries are far from the best settings.
-        exploring = self.work * (
-            1 - hops * (_MUCH_HOPPING if self.minimax or problem.narrowed.any() else _HOPPING)
-        )
+        hopping = _MUCH_HOPPING if self.minimax or problem.narrowed.any() else _HOPPING
+        exploring = self.work * (1 - hops * hopping)
         if not self.clock.up():
             self._try(exploring)
         while self.spent < exploring * _NEARLY_SPENT and not self.clock.up():
@@ -233,12 +233,8 @@ class Start:
 
     def _polish(self, coded: Floats, bar: float) -> Found:
         descent = Descent(self.problem, coded)
-        descent.shake(
-            self.rng.choice(
-                _SHAKES if self.minimax or len(coded) < _MOST_RUNS_TO_SHAKE_HARD else _SHAKES[:1]
-            ),
-            self.rng,
-        )
+        shakes = _SHAKES if len(coded) <= _MOST_RUNS_TO_SHAKE_HARD else _SHAKES[:1]
+        descent.shake(self.rng.choice(_MINIMAX_SHAKES if self.minimax else shakes), self.rng)
         if self.minimax:
             powers = _ROUGH_POWERS[self.rng.integers(2) :]
             found = polish(descent, powers, *_ROUGH_MINIMAX, self.clock.up, bar)

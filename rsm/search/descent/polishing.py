@@ -15,11 +15,8 @@ from rsm.search import costs
 from rsm.search.descent.rounds import Descent
 from rsm.search.problem import SearchProblem
 
-_PROBES_PER_TERM = 12
-_CLIMB_FROM, _SHARPEST = (
-    100,
-    1e6,
-)  # values of q: where the exact peaks begin to matter, and the most
+_PROBES_PER_TERM = 8
+_CLIMB_FROM, _SHARPEST = 100, 1e6  # values of q: where exact peaks begin to matter, and the most
 
 
 class Found(NamedTuple):
