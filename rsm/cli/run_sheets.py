@@ -1,6 +1,6 @@
 """Handing over a new design: as CSV or JSON for a script, or as a run sheet for the lab."""
 
-import secrets
+import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Any
@@ -46,7 +46,7 @@ class Destination(Common):
                 raise RSMError(f"Cannot write {path}: there is no folder {path.parent}.")
             if not (self.overwrite or (own and as_path(own).resolve() == path.resolve())):
                 require_replaceable(path)
-        return secrets.randbits(32) if self.seed is None else self.seed
+        return int.from_bytes(os.urandom(4)) if self.seed is None else self.seed
 
     def announce(self, design: "rsm.Design", seed: int | None, **more: Any) -> None:
         """Print the runs, unless they went to a sheet, and then say what they are."""

@@ -1,7 +1,9 @@
 """Array types, and the small array jobs that every layer has."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Union
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -11,7 +13,7 @@ from rsm.core.errors import require_count
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.intp]
 Bools = NDArray[np.bool_]
-Seed = int | np.random.Generator | None
+Seed = Union[int, "np.random.Generator", None]  # quoted, as numpy.random is slow to import
 
 _CHUNK_CELLS = 2**17  # 1 MB, so that a chunk stays in cache
 

@@ -61,7 +61,7 @@ def test_a_design_is_utf_8_in_any_locale_and_pipes_into_evaluate():
     ("line", "unwanted"),
     [
         ("--help", "numpy"),
-        ("design full-factorial -k 3", "pandas scipy pydoe rich"),
+        ("design full-factorial -k 3", "pandas scipy pydoe rich numpy.random"),
         ("design central-composite -k 3 -o runs.xlsx", "pandas scipy pydoe rich"),
         (
             "analyze data.csv -r yield -f time -f temp --block block",

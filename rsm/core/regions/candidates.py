@@ -5,6 +5,8 @@ between two in each factor, and is allowed if every corner of that cell or face 
 The allowed set need not be convex. Scattered candidates and blends allow only themselves.
 """
 
+from __future__ import annotations
+
 import math
 from itertools import product
 

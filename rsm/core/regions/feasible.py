@@ -1,5 +1,7 @@
 """Points that meet every limit of a region, piece by piece and by mixed-integer programming."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import replace
 from functools import lru_cache

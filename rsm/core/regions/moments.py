@@ -1,5 +1,7 @@
 """The mean of f(x) f(x)' over a region."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import replace
 

@@ -1,5 +1,7 @@
 """Uniform draws from a region."""
 
+from __future__ import annotations
+
 import numpy as np
 
 from rsm.core.arrays import Floats

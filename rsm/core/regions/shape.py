@@ -1,5 +1,7 @@
 """The limits of a region, as plain geometry: a box, a ball, levels, constraints and rules."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, replace

@@ -1,5 +1,7 @@
 """Refusing a constraint that has no value somewhere that the other limits allow."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from dataclasses import replace
 
