@@ -81,8 +81,8 @@ class Study(StudyData, Printable):
     >>> noise = np.random.default_rng(1).normal(0, 0.1, 12)
     >>> study = study.record({"yield": 82 - (time - 87) ** 2 / 9 - (temp - 176) ** 2 / 9 + noise})
     >>> analysis = study.analyze()
-    >>> analysis.optimum.point.round().to_dict(), analysis.next_step.reason
-    ({'time': 87.0, 'temp': 176.0}, 'Make 3 confirmation runs at the best settings.')
+    >>> analysis.optimum.point.round().to_dict(), analysis.next_step.reason.code
+    ({'time': 87.0, 'temp': 176.0}, 'confirm')
     """
 
     _origin: Origin

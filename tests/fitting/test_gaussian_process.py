@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 
 import rsm
 from rsm import GaussianProcess
-from rsm.fitting.gaussian_process.link import BEND, Tangent
+from rsm.fitting.gaussian_process.link import BEND, LinearLink
 from rsm.fitting.gaussian_process.posterior import Posterior
 from rsm.fitting.gaussian_process.scales import Draw, State
 from rsm.noise import AR1, RandomGroups
@@ -84,7 +84,7 @@ def test_leaving_a_run_out_is_fitting_without_it(fit):
 def test_a_link_is_the_tangent_of_its_curve(bend):
     rng = np.random.default_rng(0)
     varying, coefficients = rng.normal(size=(6, 3)), rng.normal(size=3)
-    link = Tangent(coefficients, bend)
+    link = LinearLink(coefficients, bend)
     for step in 1e-4 * np.vstack([np.zeros(4), np.eye(4)]):
         moved, others = bend + step[0], coefficients + step[1:]
         tangent = link.terms(varying) @ [moved / BEND + link.offset, *others]

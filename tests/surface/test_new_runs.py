@@ -36,7 +36,7 @@ def test_two_blocks_are_shown_each_and_control_runs_are_advised():
     best = rsm.optimize(rsm.Maximize(fit))
     assert_allclose(best.by_block["mean"], [80, 84.5], atol=0.15)
     assert best.predictions["pred_lower"].item() < 80 < 84.5 < best.predictions["pred_upper"].item()
-    assert "few_blocks" in [note.code for note in best.notes] and "control runs" in repr(best)
+    assert "few_blocks" in [note.code for note in best.notes] and "Control runs" in repr(best)
     with pytest.raises(rsm.RSMError, match="Unknown block 3"):
         fit.predict([0, 0], block=3)
 

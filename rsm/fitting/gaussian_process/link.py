@@ -24,7 +24,7 @@ _STEPS, _UNSCORED_STEPS, _STRIDE = 12, 3, 0.7
 _HEAD_START, _TEMPERATURE = 1.0, 2.0
 
 
-class Tangent(NamedTuple):
+class LinearLink(NamedTuple):
     """Where the curve is taken as linear. Past `top`, the most in any run, it goes straight on."""
 
     coefficients: Floats
@@ -55,11 +55,11 @@ class Tangent(NamedTuple):
         return replace(plain, terms=terms, values=values, bending=own[:, 0])
 
 
-def _most_probable(plain: State) -> tuple[Tangent, State]:
+def _most_probable(plain: State) -> tuple[LinearLink, State]:
     """Take Gauss-Newton steps in the link, and scoring steps in the scales, in turn."""
     runs, kernel = plain.runs, plain.runs.kernel
     varying, scales, damping = runs.terms[:, kernel.varying], kernel.smooth(plain.scales), 1.0
-    link = Tangent(np.zeros(varying.shape[1]))
+    link = LinearLink(np.zeros(varying.shape[1]))
     for step in range(_STEPS):
         linear = link.training(runs)
         state = State(linear, scales)
@@ -72,7 +72,7 @@ def _most_probable(plain: State) -> tuple[Tangent, State]:
             kernel.varying
         ]
         bend = BEND * state.weights @ linear.bending
-        link = Tangent(
+        link = LinearLink(
             link.coefficients + stride * (found - link.coefficients),
             link.bend + stride * (bend - link.bend),
         )
@@ -80,7 +80,7 @@ def _most_probable(plain: State) -> tuple[Tangent, State]:
     return link, State(link.training(runs), scales)
 
 
-def with_and_without(runs: Training) -> tuple[list[Draw], Tangent | None]:
+def with_and_without(runs: Training) -> tuple[list[Draw], LinearLink | None]:
     """Draws of the scales, with a link and without one, in step with how well each fits."""
     plain, count = mode(runs), effort(runs)[0]
     if len(runs.values) > _MAX_RUNS:

@@ -13,7 +13,7 @@ from rsm.fitting.gaussian_process.kernel import (
     correlations,
     squared_distances,
 )
-from rsm.fitting.gaussian_process.link import Tangent
+from rsm.fitting.gaussian_process.link import LinearLink
 from rsm.fitting.gaussian_process.scales import Draw, Training
 
 # A real response is rougher in some places than in others, which no draw allows for. This factor on
@@ -45,7 +45,7 @@ class Sites(NamedTuple):
 class Posterior:
     """Means and covariances of the standardized response, at points on a kernel's axes."""
 
-    def __init__(self, runs: Training, draws: Sequence[Draw], link: Tangent | None = None) -> None:
+    def __init__(self, runs: Training, draws: Sequence[Draw], link: LinearLink | None = None) -> None:
         self.runs, self.kernel, self.link = runs, runs.kernel, link
         self.scales, self.weights, self.whitening, self.errors, linked = map(
             np.array, zip(*draws, strict=True)
