@@ -30,7 +30,7 @@ def model_text(factors: Factors, *models: ModelLike | None) -> str | None:
     for model in given[1:]:
         whole = with_terms(whole, model)
     texts = (model.strip() for model in given if isinstance(model, str))
-    return next((t for t in texts if len(as_model(t, factors)) == len(whole)), whole.formula)
+    return next((t for t in texts if len(as_model(t, factors)) == len(whole)), "") or whole.formula
 
 
 def prior_precision(matrix: Floats, moments: Floats, primary: int, variance: float) -> Floats:
