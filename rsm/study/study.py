@@ -470,6 +470,7 @@ class Study(StudyData, Printable):
         yield f"{self.design.headline}. {counted(len(pending), 'run')} pending."
         yield from ("\n  ".join([heading, *lines]) for heading, lines in self._summary())
         yield from self._heard
+        yield from () if self.finished.any() else self.design.notes
         if texts := self.design.region.texts:
             yield "\n  ".join(["Constraints", *texts])
         rows = self.sheet.table.index.get_indexer(pending.index)

@@ -84,3 +84,12 @@ def test_tails_at_many_points_are_those_of_t(df):
     means, ones = np.linspace(-20, 20, 1001), np.ones(1001)
     found = Prediction(means, 0 * ones, df * ones, ones, df * ones).run_tail(0, -1)
     assert_allclose(found, stats.t.sf(means, df), rtol=1e-8)
+
+
+def test_allowing_for_luck_never_makes_the_best_worse_than_the_average():
+    design = rsm.full_factorial(3, replicates=2)
+    for rng in map(np.random.default_rng, range(10)):
+        fit = rsm.fit(design, rng.normal(size=len(design)), "linear")
+        best = rsm.optimize(rsm.Maximize(fit)).predictions["mean"].item()
+        # A plane's average over the cube is that of these runs. The search samples it.
+        assert best > fit.observed.mean() - 0.02

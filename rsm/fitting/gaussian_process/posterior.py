@@ -45,7 +45,9 @@ class Sites(NamedTuple):
 class Posterior:
     """Means and covariances of the standardized response, at points on a kernel's axes."""
 
-    def __init__(self, runs: Training, draws: Sequence[Draw], link: LinearLink | None = None) -> None:
+    def __init__(
+        self, runs: Training, draws: Sequence[Draw], link: LinearLink | None = None
+    ) -> None:
         self.runs, self.kernel, self.link = runs, runs.kernel, link
         self.scales, self.weights, self.whitening, self.errors, linked = map(
             np.array, zip(*draws, strict=True)
