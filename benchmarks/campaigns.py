@@ -5,8 +5,8 @@ saved. ``all`` gives the manual's figures, in some twenty minutes. Regret is in 
 of a run. An interval covers if it holds the plant's true mean at the chosen settings, over all
 days and not only those that were seen.
 
-The advice was tuned on other seeds than these, of hills, ridges, lopsided peaks and small plants.
-The other shapes played no part in it.
+The advice was tuned on other seeds than these, of every shape but the cliff, the skewed hill and
+the weak one.
 """
 
 import json
@@ -101,8 +101,8 @@ def main(*words):
     if words == ("all",):
         jobs = [("hill", route, 200) for route in ("textbook", "advice")]
         jobs += [("hill", route, 60) for route in ("textbook", "budget")]
-        jobs += [("hill", route, 12) for route in ("advice", "scikit-optimize")]
-        jobs += [(shape, route, 30) for shape in [*SHAPES][1:] for route in ("textbook", "advice")]
+        jobs += [("hill", route, 30) for route in ("advice", "scikit-optimize")]
+        jobs += [(shape, route, 60) for shape in [*SHAPES][1:] for route in ("textbook", "advice")]
         save("campaigns", pd.DataFrame([summary(*job) for job in jobs]))
         return
     count = next((int(word) for word in words if word.isdecimal()), 30)
