@@ -17,6 +17,7 @@ from .core.factors.kinds import Discrete as Discrete
 from .core.groupings import Grouping as Grouping
 from .core.models.model import Model as Model
 from .core.models.nonlinear import Nonlinear as Nonlinear
+from .core.models.process import GaussianProcess as GaussianProcess
 from .core.notes import Action as Action
 from .core.notes import Note as Note
 from .core.regions.region import Region as Region
@@ -31,7 +32,6 @@ from .fitting.diagnostics.box_cox import box_cox as box_cox
 from .fitting.diagnostics.checks import Check as Check
 from .fitting.diagnostics.findings import Finding as Finding
 from .fitting.fit import fit as fit
-from .fitting.gaussian_process.fit import GaussianProcess as GaussianProcess
 from .fitting.gaussian_process.fit import GaussianProcessFit as GaussianProcessFit
 from .fitting.glm.fit import FamilyFit as FamilyFit
 from .fitting.gls.maximum_likelihood import ConvergenceError as ConvergenceError

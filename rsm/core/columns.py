@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from rsm.core.arrays import Floats
+from rsm.core.arrays import Floats, Ints
 from rsm.core.errors import RSMError, unknown
 
 if TYPE_CHECKING:
@@ -37,6 +37,7 @@ PointsLike = TableLike | Sequence[Mapping[str, Any]] | ArrayLike
 """Natural settings: a table, one point by name, a list of those, or rows with every factor."""
 
 
+_SIDES = {"<": -1, "≤": -1, ">": 1, "≥": 1}
 _row_names: ContextVar[Callable[[int], str] | None] = ContextVar("row_names", default=None)
 
 
@@ -111,6 +112,22 @@ def is_blank(cell: Any) -> bool:
 def is_missing(cell: object) -> bool:
     """Whether a cell's text stands for no value, where a number is expected."""
     return isinstance(cell, str) and cell.strip().casefold() in _MISSING
+
+
+def split_limits(cells: NDArray[Any]) -> tuple[NDArray[Any], Ints] | None:
+    """The cells without their signs, and -1 for below, 1 for above, else 0. None if all are 0."""
+    if cells.dtype.kind not in "OU" or cells.ndim != 1:
+        return None
+    plain, sides = cells.astype(object), np.zeros(len(cells), np.intp)
+    for row, cell in enumerate(cells.tolist()):
+        if isinstance(cell, str) and (text := cell.lstrip())[:1] in _SIDES:
+            try:
+                limit = float(text[1:].removeprefix("="))
+            except ValueError:  # left for the error that names its run
+                continue
+            if limit == limit:
+                plain[row], sides[row] = limit, _SIDES[text[0]]
+    return (plain, sides) if sides.any() else None
 
 
 def numbers(values: Any, name: str, *, blanks: bool = False) -> Floats:

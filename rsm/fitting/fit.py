@@ -6,6 +6,7 @@ from typing import Literal, cast
 from rsm.core.errors import require_choice
 from rsm.core.models.model import ModelLike
 from rsm.core.models.nonlinear import Nonlinear
+from rsm.core.models.process import GaussianProcess
 from rsm.family.kinds import FamilyLike
 from rsm.fitting.censored.fit import fit_censored
 from rsm.fitting.data.blocks import Blocks
@@ -13,7 +14,7 @@ from rsm.fitting.data.covariates import Covariates
 from rsm.fitting.data.source import Data
 from rsm.fitting.data.table_factors import FitFactors
 from rsm.fitting.data.transforms import TransformLike
-from rsm.fitting.gaussian_process.fit import GaussianProcess, fit_process
+from rsm.fitting.gaussian_process.fit import fit_process
 from rsm.fitting.glm.fit import fit_family
 from rsm.fitting.gls.generalized import ADJUSTMENTS
 from rsm.fitting.least_squares.sandwich import SANDWICHES, is_sandwich

@@ -13,13 +13,13 @@ import pandas as pd
 
 import rsm
 from rsm.core.arrays import Bools, Seed
+from rsm.core.columns import split_limits
 from rsm.core.design import Design
 from rsm.core.display import Printable, counted, number
 from rsm.core.errors import RSMError, listing, require_count, warn
 from rsm.core.notes import Note, as_note, call, listening, option, quietly
 from rsm.core.progress import Progress, part, report
 from rsm.core.sheet import Sheet
-from rsm.fitting.censored.runs import split_limits
 from rsm.fitting.prediction.surface import SurfaceLike, as_surface
 from rsm.fitting.result import Fit
 from rsm.sheets.files import PathLike
@@ -362,7 +362,7 @@ def _needs_no_fit(table: pd.DataFrame, response: Response) -> bool:
     """Whether every run gave the same, or lay past a limit, and so met any specification."""
     cells = table[response.name].dropna()
     values, sides = split_limits(cells.to_numpy()) or (cells.to_numpy(), np.zeros(len(cells)))
-    if len(set(sides)) > 1 or (not sides[0] and len(set(values)) > 1):
+    if np.ptp(sides) or (not sides[0] and (values != values[0]).any()):
         return False
     sizes = table.loc[cells.index, response.size_column] if response.size_column else 1
     values, low, high = values.astype(float) / sizes, response.low, response.high

@@ -8,13 +8,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from rsm.core.columns import column, is_blank, matching, naming_rows, numbers
+from rsm.core.columns import column, is_blank, matching, naming_rows, numbers, split_limits
 from rsm.core.display import counted
 from rsm.core.errors import RSMError, unknown
 from rsm.core.factors.kinds import Factor
 from rsm.core.notes import Note, option
 from rsm.core.sheet import Sheet
-from rsm.fitting.censored.runs import split_limits
 from rsm.fitting.data.families import family_advice
 from rsm.sheets.plan import as_readings
 from rsm.study.response import Response

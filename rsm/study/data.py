@@ -17,12 +17,11 @@ from rsm.core.design import Design
 from rsm.core.errors import RSMError, require_count, require_probability, unknown
 from rsm.core.factors.kinds import Factor
 from rsm.core.models.nonlinear import Nonlinear
+from rsm.core.models.process import GaussianProcess
 from rsm.core.notes import option
 from rsm.core.regions.region import Sphere
 from rsm.core.sheet import Sheet
-from rsm.fitting.gaussian_process.fit import GaussianProcess
 from rsm.study.response import SPREAD, Response
-from rsm.study.tables import planned
 
 Setting = str | float
 Variation = float | tuple[float, float] | Mapping[str, float]
@@ -128,6 +127,8 @@ class StudyData:
 
     @cached_property
     def _as_run(self) -> Sheet:
+        from rsm.study.tables import planned  # it loads SciPy, which a run sheet has no need of
+
         return planned(
             self.sheet, self.columns, self.measured, self.choices.blocks, self.choices.covariates
         )

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from rsm.core.columns import matching
+from rsm.core.columns import matching, split_limits
 from rsm.core.errors import DataWarning, RSMError, listing, warn
 from rsm.core.factors.coding import as_factors
 from rsm.core.factors.kinds import Factor
@@ -16,7 +16,6 @@ from rsm.core.models.named import NAMED_MODELS
 from rsm.core.models.nonlinear import Nonlinear
 from rsm.core.notes import Note, option
 from rsm.core.roles import is_bookkeeping
-from rsm.fitting.censored.runs import split_limits
 from rsm.sheets.storing import Stored
 from rsm.study.data import Round, from_record
 from rsm.study.response import Response

@@ -14,9 +14,9 @@ from rsm.core.errors import (
     require_probability,
 )
 from rsm.core.models.nonlinear import Nonlinear
+from rsm.core.models.process import GaussianProcess
 from rsm.core.notes import option
 from rsm.family.kinds import Binomial, FamilyLike, Poisson, as_family
-from rsm.fitting.gaussian_process.fit import GaussianProcess
 from rsm.noise.kinds import Noise
 
 Aim = Literal["maximize", "minimize"]

@@ -28,17 +28,17 @@ from rsm.core.wording import plain
 from rsm.sheets.files import PathLike
 from rsm.sheets.storing import Origin, load, store
 from rsm.sheets.writing import as_seed, run_order
-from rsm.study.analysis import Analysis, analyze
 from rsm.study.columns import Results, entered, likely_counts, with_columns
 from rsm.study.data import Choices, Round, RunName, StudyData, as_record
 from rsm.study.opening import as_columns, opened, with_responses
 from rsm.study.response import Response, ResponsesLike, as_responses
-from rsm.study.rounds import Ranges, widened
 from rsm.study.settings import besides_settings
 
 if TYPE_CHECKING:
     from rsm.core.models.nonlinear import Nonlinear
     from rsm.optimality.priors.prior import PriorLike
+    from rsm.study.analysis import Analysis
+    from rsm.study.rounds import Ranges
 
 _OF_STUDY = {each.name for each in fields(Choices)}
 _OF_RESPONSE = {each.name for each in fields(Response)} - {"name"}
@@ -211,6 +211,8 @@ class Study(StudyData, Printable):
         Without `rng`, a study always gives the same answer. `progress` is told the share of the
         work that is done, and stops it by returning False. `responses` names the only ones to fit.
         """
+        from rsm.study.analysis import analyze  # here, so that opening a study loads no estimator
+
         study = self
         if responses is not None:
             names = [responses] if isinstance(responses, str) else responses
@@ -316,6 +318,8 @@ class Study(StudyData, Printable):
 
     def widen(self, ranges: Ranges) -> Self:
         """Give factors wider ranges, by name, and add a round of runs that reaches the new ends."""
+        from rsm.study.rounds import widened
+
         study = self._planned()
         if (optimum := study.analyze().optimum) is None:
             raise RSMError("State a goal or a specification, to say what wider ranges are for.")

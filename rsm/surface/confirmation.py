@@ -10,11 +10,18 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from rsm.core.arrays import Floats
-from rsm.core.columns import PointsLike, TableLike, column, is_table, numbers, text_index
+from rsm.core.columns import (
+    PointsLike,
+    TableLike,
+    column,
+    is_table,
+    numbers,
+    split_limits,
+    text_index,
+)
 from rsm.core.display import Printable, counted, writer_within
 from rsm.core.errors import RSMError, require_count, require_probability, unknown
 from rsm.core.notes import Note, call, joined, option
-from rsm.fitting.censored.runs import split_limits
 from rsm.fitting.prediction.distribution import Prediction
 from rsm.fitting.prediction.surface import BlockLabel, Surface, SurfaceLike, as_surface
 from rsm.fitting.prediction.table import block_note

@@ -75,6 +75,11 @@ def test_a_command_imports_only_what_it_needs(line, unwanted):
     assert not set(unwanted.split()) & set(done.stdout.decode().splitlines()[-1].split())
 
 
+def test_adding_classical_runs_loads_no_estimator(run):
+    run("design fractional-factorial -k 3 --runs 4 -r y -o runs.csv")
+    test_a_command_imports_only_what_it_needs("augment foldover runs.csv --save", "scipy")
+
+
 @pytest.mark.parametrize("name", ["[mg/L]", "[/bold]", ":smile:", "=1+1", "None", "[1]", "$a$"])
 def test_a_name_is_shown_as_typed_and_reads_back(run, refused, fill, name):
     run("design full-factorial --levels 5 -o runs.csv -r y -f", f"{name}=1:2")

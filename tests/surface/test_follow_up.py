@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import rsm
-from rsm.fitting.gaussian_process.fit import GaussianProcess
+from rsm.core.models.process import GaussianProcess
 from rsm.surface.follow_up import open_questions
 
 QUICK = {"rng": 1, "effort": 0.1}

@@ -13,12 +13,12 @@ import pandas as pd
 from scipy import special
 
 from rsm.core.arrays import Floats, Ints, read_only
-from rsm.core.columns import as_cells
+from rsm.core.columns import as_cells, split_limits
 from rsm.core.errors import RSMError
 from rsm.core.models.model import ModelLike
 from rsm.core.notes import Note, option
 from rsm.fitting.censored.estimation import CensoredEstimates, estimate, highest_loglik
-from rsm.fitting.censored.runs import CensoredRuns, split_limits
+from rsm.fitting.censored.runs import CensoredRuns
 from rsm.fitting.censored.surface import CensoredSurface
 from rsm.fitting.data.source import name_of
 from rsm.fitting.data.transforms import NAMED_TRANSFORMS, PowerTransform

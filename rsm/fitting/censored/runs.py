@@ -8,31 +8,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from rsm.core.arrays import Ints
-from rsm.core.columns import as_cells
+from rsm.core.columns import as_cells, split_limits
 from rsm.core.errors import RSMError
 from rsm.core.models.model import ModelLike
 from rsm.fitting.data.runs import Runs
-
-_SIDES = {"<": -1, "≤": -1, ">": 1, "≥": 1}
-
-
-def split_limits(cells: NDArray[Any]) -> tuple[NDArray[Any], Ints] | None:
-    """The cells without their signs, and -1 for below, 1 for above, else 0. None if all are 0."""
-    if cells.dtype.kind not in "OU" or cells.ndim != 1:
-        return None
-    plain, sides = cells.astype(object), np.zeros(len(cells), np.intp)
-    for row, cell in enumerate(cells.tolist()):
-        if isinstance(cell, str) and (text := cell.lstrip())[:1] in _SIDES:
-            try:
-                limit = float(text[1:].removeprefix("="))
-            except ValueError:  # left for the error that names its run
-                continue
-            if limit == limit:
-                plain[row], sides[row] = limit, _SIDES[text[0]]
-    return (plain, sides) if sides.any() else None
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

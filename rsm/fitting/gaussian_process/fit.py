@@ -16,6 +16,7 @@ from rsm.core.design import Design
 from rsm.core.display import number, percent
 from rsm.core.errors import RSMError, listing
 from rsm.core.models.model import ModelLike
+from rsm.core.models.process import GaussianProcess
 from rsm.core.notes import Note, call, joined, option
 from rsm.fitting.comparisons.conclusions import which_differ
 from rsm.fitting.data.runs import Runs
@@ -32,22 +33,6 @@ from rsm.noise.kinds import Noise, RandomGroups
 
 _LEAST_RUNS = 4
 _PREDICTIVE = 0.5  # the predicted R2 below which a surface is more guess than finding
-
-
-@dataclass(frozen=True)
-class GaussianProcess:
-    """A model for `rsm.fit`: a smooth surface of any shape, with nothing to tune.
-
-    It finds how much noise there is, if any, and shrinks idle factors away.
-
-    Examples
-    --------
-    >>> import numpy as np, rsm
-    >>> x = np.linspace(0, 6, 15)
-    >>> fit = rsm.fit({"x": x, "y": np.sin(x)}, "y", GaussianProcess(), factors=["x"])
-    >>> fit.predict({"x": 2.0})["mean"].round(3).item()
-    0.909
-    """
 
 
 def fit_process(request: Request) -> Fit | None:
