@@ -136,11 +136,12 @@ class Specifications:
             [-_SIDES[row] / self._scatter[j] for row, j in self._finite], len(self.blocks)
         )
 
-    def margins(self, coded: Floats, risks: Floats | float) -> Floats:
+    def margins(self, coded: Floats, risks: Floats | float, tabled: bool = False) -> Floats:
         """Positive where each limit alone is missed with less than its risk, one or (2, m)."""
         risks = np.broadcast_to(risks, self.limits.shape)
         rooms = [
-            runs[j].run_room(self.limits[row, j], _SIDES[row], risks[row, j]) / self._scatter[j]
+            runs[j].run_room(self.limits[row, j], _SIDES[row], risks[row, j], tabled)
+            / self._scatter[j]
             for runs in self.quick._predictions(coded)
             for row, j in self._finite
         ]

@@ -187,7 +187,7 @@ def operating_window(
         found = np.vstack([found, on_bounds(searched, climb(searched, polish, top, searched.free))])
     found, chances = ranked(found, chance(found), apart=0.3)
     best = best_on_dials(space, chance, lambda points, _: points, found)[0]
-    each = partial(specifications.margins, risks=1 - level)
+    each = partial(specifications.margins, risks=1 - level, tabled=True)
     joint = partial(specifications.joint_margin, level=level)
     starts = found[chances > level][:_BOX_STARTS]
     box = largest_box(searched, each, joint, starts, pool, part(progress, 0.3, 1))

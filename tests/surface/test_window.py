@@ -138,3 +138,14 @@ def test_a_box_between_two_dial_steps_gives_way_to_one_on_a_step(fitted):
     fit = fitted(lambda a, b: -((a - 0.45) ** 2) - b**2, design, noise=0, sigma=1e-6)
     box = rsm.operating_window(rsm.Within(fit, low=-0.25)).box
     assert_allclose(box, [[0, 0], np.sqrt(0.25 - 0.45**2) * np.array([-1, 1])], atol=1e-3)
+
+
+@pytest.mark.parametrize("family", [rsm.family.Binomial(20), "poisson", "gamma"])
+def test_the_tabled_room_of_a_family_is_that_of_its_tails(family):
+    rng, x = np.random.default_rng(0), np.linspace(-1, 1, 12)
+    data = {"x": x, "y": 1 + rng.binomial(18, 0.4 + 0.3 * x)}
+    surface = rsm.fit(data, "y", "x", family=family).surface
+    runs = surface.predict(np.linspace(-6, 6, 200)[:, None])  # also far beyond the table
+    for side in (-1, 1):
+        room = runs.run_room(runs.mean[110], side, 0.1)
+        assert np.abs(runs.run_room(runs.mean[110], side, 0.1, tabled=True) - room).max() < 1e-3

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 from scipy import special
@@ -25,6 +26,9 @@ SKEW = 0.6
 _ROUNDING = 1e-9
 _MOST_HALVINGS = 64
 _FARTHEST = 30.0  # in eta, or in standard deviations
+# A table's knots: how far eta is from an edge, in standard deviations; and the angle whose tangent
+# is eta's own over the family's. Within 3 deviates, nine trials erred by 3e-4 at worst.
+_DISTANCES, _ANGLES = np.linspace(-8, 8, 129), np.linspace(0, 1.2, 25)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -102,24 +106,25 @@ class FamilyPrediction(Prediction):
             return super().run_tail(limit, side)
         return self._normal(-self._room(limit, side) * self._width).run_tail(0.0, 1)
 
-    def run_room(self, limit: float, side: Side, risk: float) -> Floats:
-        return self._room(limit, side) - self._deviate_for(1 - risk)
+    def run_room(self, limit: float, side: Side, risk: float, tabled: bool = False) -> Floats:
+        return self._room(limit, side, tabled) - self._deviate_for(1 - risk)
 
     @property
     def run_spread(self) -> Floats:
         return np.ones(len(self.mean))
 
-    def _room(self, limit: float, side: Side) -> Floats:
+    def _room(self, limit: float, side: Side, tabled: bool = False) -> Floats:
         """How far within a limit new runs are, as a normal deviate.
 
         A limit that is finer than one event must hold for the true rate as well. A single trial
         has no rate of its own, so there only the true one counts.
         """
         total = self.size * LinkTransform.of(self.family).inverse(np.asarray(limit))
+        deviate = self._tabled_deviate if tabled else self._deviate
         if not self.family.counts:
-            return side * self._deviate(total)
+            return side * deviate(total)
         edge = side * (np.floor(side * total * (1 + side * 1e-12) + _ROUNDING) + 0.5)
-        room = side * self._deviate(edge)
+        room = side * deviate(edge)
         true = side * (limit - self.mean) / np.sqrt(self._eta_variance + 1e-300)
         binomial = self.family.bounded
         events = np.minimum(total, self.size - total) if binomial else total
@@ -128,15 +133,15 @@ class FamilyPrediction(Prediction):
 
     def _deviate(self, edge: Floats) -> Floats:
         """The normal deviate that has the chance of a total below an edge."""
-        family, size = self.family, self.size
-        folded = _FOLDED * self._eta_variance * family.room_for_spread(size)
-        eta = self.mean + _NODES[:, None] * np.sqrt(self._eta_variance - folded)
-        dispersion = self.dispersion + folded * size * family.weight(eta)
-        above = _WEIGHTS @ family.tail(edge, eta, size, dispersion, 1)
-        below = 1 - above
-        if (below < 1e-6).any():
-            below = _WEIGHTS @ family.tail(edge, eta, size, dispersion, -1)
-        return deviates(below, above)
+        return _deviate(
+            self.family, edge, self.size, self.dispersion, self.mean, self._eta_variance
+        )
+
+    def _tabled_deviate(self, edge: Floats) -> Floats:
+        runs = np.array([edge, self.size, self.dispersion])
+        if not len(edge) or (runs != runs[:, :1]).any():
+            return self._deviate(edge)
+        return _table(self.family, *runs[:, 0])(self.mean, self._eta_variance)
 
     def _deviate_for(self, probability: float) -> Floats:
         return self._normal(np.zeros(len(self.mean))).run_quantile(probability) / self._width
@@ -157,3 +162,43 @@ class FamilyPrediction(Prediction):
     @cached_property
     def _width(self) -> Floats:
         return np.sqrt(self.variance + self.run_variance + self._block_variance + 1e-300)
+
+
+def _deviate(
+    family: Family, edge: Floats, size: Floats, dispersion: Floats, mean: Floats, variance: Floats
+) -> Floats:
+    folded = _FOLDED * variance * family.room_for_spread(size)
+    eta = mean + _NODES[:, None] * np.sqrt(variance - folded)
+    dispersion = dispersion + folded * size * family.weight(eta)
+    above = _WEIGHTS @ family.tail(edge, eta, size, dispersion, 1)
+    below = 1 - above
+    if (below < 1e-6).any():
+        below = _WEIGHTS @ family.tail(edge, eta, size, dispersion, -1)
+    return deviates(below, above)
+
+
+@lru_cache(maxsize=64)
+def _table(
+    family: Family, edge: Floats, size: Floats, dispersion: Floats
+) -> Callable[[Floats, Floats], Floats]:
+    """`_deviate` by eta's mean and variance: from a spline, and beyond its knots from the tails."""
+    from scipy.interpolate import RectBivariateSpline
+
+    exact = partial(_deviate, family, edge, size, dispersion)
+    if not 0 < edge < (size if family.bounded else np.inf):
+        return exact
+    center = LinkTransform.of(family).forward(np.array([edge / size]))
+    own = np.minimum(np.sqrt(dispersion / (size * family.weight(center))), 1)
+    means = center + own * _DISTANCES[:, None] / np.cos(_ANGLES)
+    knots = exact(means.ravel(), np.resize((own * np.tan(_ANGLES)) ** 2, means.size))
+    spline = RectBivariateSpline(_DISTANCES, _ANGLES, knots.reshape(means.shape), kx=5, ky=5)
+
+    def read(mean: Floats, variance: Floats) -> Floats:
+        angle = np.arctan(np.sqrt(variance) / own)
+        distance = (mean - center) * np.cos(angle) / own
+        found = spline.ev(distance, angle)
+        if (beyond := ~((np.abs(distance) < _DISTANCES[-1]) & (angle < _ANGLES[-1]))).any():
+            found[beyond] = exact(mean[beyond], variance[beyond])
+        return found
+
+    return read

@@ -124,8 +124,11 @@ class Prediction:
             tail = np.maximum(tail, shifted)
         return np.where(room < 0, 1 - tail, tail)
 
-    def run_room(self, limit: float, side: Side, risk: float) -> Floats:
-        """Positive where `run_tail` is below this risk. It is smooth, also for counts."""
+    def run_room(self, limit: float, side: Side, risk: float, tabled: bool = False) -> Floats:
+        """Positive where `run_tail` is below this risk. It is smooth, also for counts.
+
+        A long search may have it `tabled`, which can be quicker, and keeps about four decimals.
+        """
         return side * (limit - self.run_quantile(1 - risk if side > 0 else risk))
 
     @property

@@ -75,7 +75,7 @@ class InUsePrediction(Prediction):
         under, over = excess(low), excess(high)
         return low + (high - low) * np.clip(-under / (over - under + 1e-300), 0, 1)
 
-    def run_room(self, limit: float, side: Side, risk: float) -> Floats:
+    def run_room(self, limit: float, side: Side, risk: float, tabled: bool = False) -> Floats:
         # A normal deviate takes one pass over the nodes, where a quantile takes a dozen.
         spread, deviate = self.run_spread, -special.ndtri(self.run_tail(limit, side))
         if (far := np.abs(deviate) > _SATURATED).any():
