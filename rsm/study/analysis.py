@@ -421,7 +421,9 @@ def _judged(study: StudyData, trial: Bools, optimum: Optimum) -> Confirmation | 
     covariates = table.filter(compress(space.factors.names, space.factors.covariate))
     runs = table[judged].assign(**settings)
     runs = runs.assign(**covariates.astype(object).where(covariates.notna(), runs))
-    control = runs[~at_best].dropna(axis=1, how="all")
+    # A control that is only a limit measures no shift, and the others alone would be biased.
+    limited = [name for name in judged if split_limits(runs[name][~at_best].to_numpy())]
+    control = runs[~at_best].drop(columns=limited).dropna(axis=1, how="all")
     has_control = any(name in control for name in judged)
     # Runs are judged as being of one size: so many trials, or so much exposure.
     sized = [each.size_column for each in study.measured if each.name in judged]

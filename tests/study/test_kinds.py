@@ -270,3 +270,13 @@ def test_a_study_that_has_barely_begun_says_so():
     study = rsm.Study(rsm.full_factorial(2, 3), "y", rng=1).record({"y": [5.0]}, [1])
     with pytest.raises(rsm.RSMError, match="Only 1 of the 9 runs"):
         study.analyze()
+
+
+def test_a_control_run_that_is_only_a_limit_does_not_stop_a_confirmation():
+    rng = np.random.default_rng(0)
+    goal = rsm.Response("y", goal="maximize", model="linear")
+    study = rsm.Study(rsm.full_factorial(1, 3, replicates=4), goal, rng=1)
+    study = study.record({"y": 5 + study.pending["x1"].to_numpy() + rng.normal(0, 0.1, 12)})
+    study = study.extend(rsm.Design([[1], [1], [0], [0]], study.design.factors))
+    results = [6.0 if x else "<5.1" for x in study.pending["x1"]]
+    assert study.record({"y": results}).analyze().confirmation.confirmed
