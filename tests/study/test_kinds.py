@@ -277,6 +277,6 @@ def test_a_control_run_that_is_only_a_limit_does_not_stop_a_confirmation():
     goal = rsm.Response("y", goal="maximize", model="linear")
     study = rsm.Study(rsm.full_factorial(1, 3, replicates=4), goal, rng=1)
     study = study.record({"y": 5 + study.pending["x1"].to_numpy() + rng.normal(0, 0.1, 12)})
-    study = study.extend(rsm.Design([[1], [1], [0], [0]], study.design.factors))
+    study = study.extend(rsm.Design.from_natural({"x1": [1, 1, 0, 0]}, study.design.factors))
     results = [6.0 if x else "<5.1" for x in study.pending["x1"]]
     assert study.record({"y": results}).analyze().confirmation.confirmed
