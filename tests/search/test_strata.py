@@ -86,3 +86,20 @@ def test_a_drift_costs_almost_no_information():
 def test_refusals(options, message):
     with pytest.raises(rsm.RSMError, match=message):
         rsm.optimal_design(2, 24, **options)
+
+
+def test_runs_in_strata_keep_to_the_candidates():
+    grid = rsm.full_factorial(3, 3)
+    candidates = grid.take(np.abs(grid.coded).sum(axis=1) < 3)  # no corners
+    held = {"whole plot": "x1", "subplot": "x2"}
+    design = rsm.optimal_design(
+        3,
+        16,
+        "linear",
+        candidates=candidates,
+        whole_plots=4,
+        subplots=8,
+        hard_to_change=held,
+        rng=0,
+    )
+    assert np.abs(design.coded).sum(axis=1).max() == 2

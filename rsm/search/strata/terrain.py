@@ -109,7 +109,7 @@ def terrain(
         lengths.cumsum() - lengths,
         lengths,
         np.array([each.coarse for each in tables]),
-        *_allowed(runs.region, tables),
+        *_allowed(problem, tables),
         np.repeat(np.arange(len(tables)), counts),
         np.concatenate([[0], *sizes]).cumsum(),
         np.concatenate([np.argsort(each, kind="stable") for each in codes]),
@@ -134,17 +134,22 @@ def _probes(problem: SearchProblem) -> Floats:
     return np.ascontiguousarray(np.linalg.qr(np.vstack([probes, np.zeros((p, p))]), mode="r"))
 
 
-def _allowed(region: Region, tables: list[Choice]) -> tuple[Bools, Ints]:
+def _allowed(problem: SearchProblem, tables: list[Choice]) -> tuple[Bools, Ints]:
     """Which combinations of the tied tables' entries are in the region, and how to number them."""
     strides, count = np.zeros(len(tables), dtype=np.intp), 1
     if not (tied := [t for t, each in enumerate(tables) if each.tied]):
         return np.ones(1, dtype=bool), strides
     combinations = math.prod(len(tables[t].points) for t in tied)
     require_within("settings of factors tied across strata", combinations, MAX_TIED_SETTINGS)
-    points = sum(each.points[:1] for each in tables if not each.tied) + np.zeros(
-        (1, len(region.low))
-    )
+    points = sum(each.points[:1] for each in tables if not each.tied) + 0 * problem.center[None]
     for t in tied:
         points = (tables[t].points[:, None] + points).reshape(-1, points.shape[1])
         strides[t], count = count, len(points)
-    return region.contains(points), strides
+    allowed = problem.region.contains(points)
+    for table in problem.tables:
+        if table.complete:  # parts of two candidates need not make a third
+            key = np.sin(np.arange(1, len(table.group) + 1) ** 2) * table.group
+            allowed &= np.isin(
+                *((each * key).sum(axis=1).round(9) for each in (points, table.points))
+            )
+    return allowed, strides
