@@ -12,7 +12,7 @@ import numpy as np
 
 from rsm.core.arrays import Bools, Floats, Ints
 from rsm.core.regions.region import Region
-from rsm.search.annealing.landmarks import lattice, levels
+from rsm.search.annealing.landmarks import dial_inside, lattice, levels
 from rsm.search.constructions.catalog import MAX_BASE_FACTORS, best_fraction, best_resolution
 from rsm.search.constructions.circulants import block_circulants
 from rsm.search.constructions.orthogonal import assign_columns, conference, hadamard, taguchi_arrays
@@ -175,7 +175,8 @@ def stretched(region: Region, signs: Floats) -> Floats:
     if region.radius < math.inf:
         lengths = np.linalg.norm(signs * region.radial, axis=1, keepdims=True)
         coded = np.where(region.radial, signs * region.radius / np.maximum(lengths, 1), coded)
-    return region.dial(coded)
+    nothing_hard, rng = np.zeros(len(region.low), dtype=bool), np.random.default_rng(0)
+    return dial_inside(region, coded, rng, nothing_hard, np.arange(len(coded)))[0]
 
 
 def _fitted(problem: SearchProblem, pattern: Floats, n: int) -> list[Floats]:
