@@ -2,7 +2,8 @@
 
 Numba optimizes a function three times and turns it into machine code, and does both again inside
 each caller. Here a kernel and its helpers go through LLVM once, from a much shorter text. The price
-is one rule: **an index into an array must not be negative**.
+is one rule: **an index into an array must not be negative**. ``NUMBA_BOUNDSCHECK=1``, with an empty
+``NUMBA_CACHE_DIR``, enforces it, as CI does.
 """
 
 from collections import Counter
@@ -14,6 +15,7 @@ from typing import Any
 from llvmlite import binding as llvm
 from numba import types
 from numba.core import (
+    cgutils,
     codegen,
     compiler,
     compiler_machinery,
@@ -64,8 +66,10 @@ class _Lower(lowering.Lower):
         for axis, place in enumerate(places):
             at = build.extract_value(indices, axis) if several else indices
             at = self.context.cast(build, at, place, types.intp)
+            length = build.extract_value(record, [field("shape"), axis])
+            if self.context.enable_boundscheck:
+                cgutils.do_boundscheck(self.context, build, at, length, axis)
             if axis:
-                length = build.extract_value(record, [field("shape"), axis])
                 at = build.add(build.mul(offset, length, flags=["nsw"]), at, flags=["nsw"])
             offset = at
         return build.gep(build.extract_value(record, field("data")), [offset], inbounds=True)
