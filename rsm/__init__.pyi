@@ -107,11 +107,11 @@ from .search.criterion import Criterion as Criterion
 from .sheets.extending import extend_sheet as extend_sheet
 from .sheets.reading import read_sheet as read_sheet
 from .sheets.writing import write_sheet as write_sheet
+from .study.advice.next_step import NextStep as NextStep
 from .study.analysis import Analysis as Analysis
 from .study.conclusions import Conclusion as Conclusion
 from .study.data import Choices as Choices
 from .study.data import Round as Round
-from .study.next_step import NextStep as NextStep
 from .study.response import Response as Response
 from .study.study import Study as Study
 from .surface.canonical import StationaryPoint as StationaryPoint
@@ -120,11 +120,11 @@ from .surface.confidence import OptimumRegion as OptimumRegion
 from .surface.confirmation import Confirmation as Confirmation
 from .surface.confirmation import confirm as confirm
 from .surface.costs import Cost as Cost
-from .surface.follow_up import next_runs as next_runs
 from .surface.goals import Maximize as Maximize
 from .surface.goals import Minimize as Minimize
 from .surface.goals import Target as Target
 from .surface.goals import Within as Within
+from .surface.more_runs.follow_up import next_runs as next_runs
 from .surface.optimum import Optimum as Optimum
 from .surface.optimum import optimize as optimize
 from .surface.optimum import optimum_region as optimum_region

@@ -7,7 +7,7 @@ import numpy as np
 
 import rsm
 from benchmarks.selection import scenarios
-from rsm.surface.follow_up import open_questions
+from rsm.surface.more_runs.follow_up import open_questions
 
 
 def terms_of(names):

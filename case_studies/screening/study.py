@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 import rsm
-from rsm.surface.follow_up import open_questions
+from rsm.surface.more_runs.follow_up import open_questions
 
 HERE = Path(__file__).parent
 FACTORS = [

@@ -54,7 +54,7 @@ class Matrix(FactorOptions):
         self, path: str, reading: Reading, known: Sequence[Factor] = ()
     ) -> "tuple[rsm.Design, rsm.Sheet]":
         """The design in a file, and all that the file holds."""
-        from rsm.study.settings import design_of
+        from rsm.study.files.settings import design_of
 
         factors, groups = (
             [*known, *self.read()],
@@ -158,7 +158,7 @@ def evaluate(
     files
         A run sheet, or a table of settings; - is standard input.
     """
-    from rsm.study.scored_model import default_model, naming_the_option
+    from rsm.study.plans.scored_model import default_model, naming_the_option
 
     out.prepare(*files, reading.plan, out.config)
     designs = {path: matrix.opened(path, reading)[0] for path in files}

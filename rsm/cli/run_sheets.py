@@ -121,7 +121,7 @@ class NewSheet(Aims, Destination):
             names = self.response or "response"
             rsm.write_sheet(design, self.output, names, overwrite=self.overwrite, **order)
         else:
-            from rsm.study.settings import result_columns
+            from rsm.study.files.settings import result_columns
 
             results = () if made is None else result_columns(made, design)
             study = rsm.Study(

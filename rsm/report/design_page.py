@@ -12,7 +12,7 @@ from rsm.plot.standard import design_figures, figures
 from rsm.report.parts import Chapter, Page, PagePart, attempt, concluded, printed, table
 from rsm.report.profiler import design_profiler
 from rsm.study.conclusions import Conclusion
-from rsm.study.design_review import alias_structure, chances_of_detecting, review
+from rsm.study.plans.design_review import alias_structure, chances_of_detecting, review
 
 _EFFECTS = (1, 2, 3)
 

@@ -24,18 +24,24 @@ from rsm.fitting.prediction.surface import SurfaceLike, as_surface
 from rsm.fitting.result import Fit
 from rsm.sheets.files import PathLike
 from rsm.study import conclusions
+from rsm.study.advice.next_step import (
+    NextStep,
+    after_refitting,
+    choose,
+    is_cured_by_runs,
+    why_unconfirmed,
+)
+from rsm.study.advice.rounds import deciding, exploring, rivals_of
 from rsm.study.conclusions import Conclusion
 from rsm.study.data import Choices, Setting, StudyData
 from rsm.study.fits import fit_response
-from rsm.study.next_step import NextStep, after_refitting, choose, is_cured_by_runs, why_unconfirmed
 from rsm.study.response import SPREAD, Response
-from rsm.study.rounds import deciding, exploring, rivals_of
 from rsm.study.surface_choice import is_open
 from rsm.surface.confirmation import Confirmation
 from rsm.surface.goals import Goal, Maximize, Minimize, Target, Within
+from rsm.surface.more_runs.rivals import USUAL_RUNS
 from rsm.surface.optimum import Optimum, optimize
 from rsm.surface.pareto import ParetoFront, front_around
-from rsm.surface.rivals import USUAL_RUNS
 from rsm.surface.window import OperatingWindow
 
 _FITTING = 0.7  # its share of the work
@@ -243,7 +249,7 @@ class Analysis(Printable):
     def write_workbook(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write the best settings, coefficients, ANOVA, predictions and residuals as ``.xlsx``."""
         from rsm.sheets.outputs import write_tables
-        from rsm.study.workbook import result_tables
+        from rsm.study.files.workbook import result_tables
 
         tables = result_tables(self.fits, self.optimum, self.conclusions)
         write_tables(path, tables, overwrite=overwrite)

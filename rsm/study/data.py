@@ -127,7 +127,9 @@ class StudyData:
 
     @cached_property
     def _as_run(self) -> Sheet:
-        from rsm.study.tables import planned  # it loads SciPy, which a run sheet has no need of
+        from rsm.study.files.tables import (
+            planned,  # it loads SciPy, which a run sheet has no need of
+        )
 
         return planned(
             self.sheet, self.columns, self.measured, self.choices.blocks, self.choices.covariates

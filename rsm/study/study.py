@@ -30,15 +30,15 @@ from rsm.sheets.storing import Origin, load, store
 from rsm.sheets.writing import as_seed, run_order
 from rsm.study.columns import Results, entered, likely_counts, with_columns
 from rsm.study.data import Choices, Round, RunName, StudyData, as_record
-from rsm.study.opening import as_columns, opened, with_responses
+from rsm.study.files.opening import as_columns, opened, with_responses
+from rsm.study.files.settings import besides_settings
 from rsm.study.response import Response, ResponsesLike, as_responses
-from rsm.study.settings import besides_settings
 
 if TYPE_CHECKING:
     from rsm.core.models.nonlinear import Nonlinear
     from rsm.optimality.priors.prior import PriorLike
+    from rsm.study.advice.rounds import Ranges
     from rsm.study.analysis import Analysis
-    from rsm.study.rounds import Ranges
 
 _OF_STUDY = {each.name for each in fields(Choices)}
 _OF_RESPONSE = {each.name for each in fields(Response)} - {"name"}
@@ -138,7 +138,7 @@ class Study(StudyData, Printable):
         a `Guess` of what matters, a family that states no trials or exposure is given enough.
         The other arguments are those of `Study` and of `rsm.optimal_design`.
         """
-        from rsm.study.planning import Brief, shortlist, with_parts
+        from rsm.study.plans.first_round import Brief, shortlist, with_parts
 
         seed, wanted = as_seed(rng), as_responses(responses)
         hard, limits = ([x] if isinstance(x, str) else [*x] for x in (hard_to_change, constraints))
@@ -318,7 +318,7 @@ class Study(StudyData, Printable):
 
     def widen(self, ranges: Ranges) -> Self:
         """Give factors wider ranges, by name, and add a round of runs that reaches the new ends."""
-        from rsm.study.rounds import widened
+        from rsm.study.advice.rounds import widened
 
         study = self._planned()
         if (optimum := study.analyze().optimum) is None:

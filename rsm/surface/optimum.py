@@ -22,17 +22,17 @@ from rsm.fitting.prediction.surface import BlockLabel, Surface, SurfaceLike, as_
 from rsm.fitting.prediction.table import in_original_units
 from rsm.fitting.prediction.variation import Vary
 from rsm.surface import optimum_notes
-from rsm.surface.capability import capability
 from rsm.surface.confidence import OptimumRegion
 from rsm.surface.costs import KnownSurface
 from rsm.surface.goals import Goal, Maximize, Minimize, Target, require_goals
+from rsm.surface.limits.capability import capability
+from rsm.surface.limits.specifications import Specifications, few_blocks
 from rsm.surface.robustness import TransmittedVariation
 from rsm.surface.search.desirability import UNMET, Objective, lone_goal, with_limits
 from rsm.surface.search.dials import boundaries, range_ends
 from rsm.surface.search.margins import with_margin
 from rsm.surface.search.optimism import optimism
 from rsm.surface.space import Settings, Space, shared_space
-from rsm.surface.specifications import Specifications, few_blocks
 
 _NEAR_BEST, _NEARLY_TIED, _DISTINCT, _MAX_ALTERNATIVES = 0.8, 0.95, 0.5, 5
 _THINNED = 10  # a pool that only sets the scales of margins

@@ -9,8 +9,8 @@ from rsm.core.display import number, percent, writer_within
 from rsm.core.errors import listing
 from rsm.core.notes import Note, option
 from rsm.surface.goals import Goal
+from rsm.surface.limits.specifications import Specifications
 from rsm.surface.space import Space
-from rsm.surface.specifications import Specifications
 
 
 def nearest_miss(space: Space, goals: Sequence[Goal], point: Floats) -> Note:

@@ -20,13 +20,13 @@ from rsm.core.regions.region import ConstraintsLike, RegionLike
 from rsm.fitting.prediction.surface import BlockLabel
 from rsm.fitting.prediction.variation import Vary
 from rsm.surface.goals import Goal, Target, Within, require_goals
+from rsm.surface.limits.specifications import Specifications
 from rsm.surface.optimum import Optimum, optimism_of_best
 from rsm.surface.optimum_notes import chance_notes, value_notes
 from rsm.surface.search.desirability import Limits, bounded
 from rsm.surface.search.dials import neighbors
 from rsm.surface.search.margins import with_margin
 from rsm.surface.space import Settings, Space, shared_space
-from rsm.surface.specifications import Specifications
 
 MAX_POINTS = 500
 _POINTS = 40

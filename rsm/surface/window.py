@@ -21,14 +21,14 @@ from rsm.core.regions.climbing import climbers, on_bounds, peaks, ranked, scatte
 from rsm.core.regions.region import ConstraintsLike, Region, RegionLike
 from rsm.fitting.prediction.surface import BlockLabel, Surface, as_surface
 from rsm.fitting.prediction.variation import Vary
-from rsm.surface.capability import capability
 from rsm.surface.costs import Cost, KnownSurface
 from rsm.surface.goals import Goal, Within, modeled, require_goals
+from rsm.surface.limits.capability import capability
+from rsm.surface.limits.specifications import Specifications
 from rsm.surface.search.desirability import Objective
 from rsm.surface.search.dials import best_on_dials
 from rsm.surface.search.largest_box import filler, largest_box
 from rsm.surface.space import Settings, shared_space
-from rsm.surface.specifications import Specifications
 
 MAX_RESPONSES, MAX_BOX_SIDES = 30, 20
 _BOX_STARTS = 30

@@ -5,7 +5,7 @@ import pytest
 
 import rsm
 from benchmarks.campaigns import SHAPES, outcomes
-from rsm.study.rounds import confirming
+from rsm.study.advice.rounds import confirming
 
 ABC = dict.fromkeys("abc", (0, 10))
 MAXIMIZE = rsm.Response("y", goal="maximize")

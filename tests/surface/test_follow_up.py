@@ -3,7 +3,7 @@ import pytest
 
 import rsm
 from rsm.core.models.process import GaussianProcess
-from rsm.surface.follow_up import open_questions
+from rsm.surface.more_runs.follow_up import open_questions
 
 QUICK = {"rng": 1, "effort": 0.1}
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import rsm
-from rsm.surface.rivals import Rivals
+from rsm.surface.more_runs.rivals import Rivals
 
 
 def test_the_regret_of_two_treatments_is_that_of_a_normal_difference():

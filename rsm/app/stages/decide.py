@@ -16,7 +16,7 @@ from rsm.core.wording import in_words
 from rsm.report.parts import PagePart, concluded, table
 from rsm.sheets.tables.cells import cell_text
 from rsm.study.additions import with_runs_at
-from rsm.study.next_step import is_of_scale
+from rsm.study.advice.next_step import is_of_scale
 
 routes = Blueprint("decide", __name__, url_prefix="/study/<name>/decide")
 

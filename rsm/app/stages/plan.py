@@ -26,8 +26,8 @@ from rsm.core.models.model import as_model
 from rsm.core.regions.reading import read_expression
 from rsm.core.regions.region import as_region
 from rsm.report.parts import PagePart, concluded
-from rsm.study.design_review import review
-from rsm.study.planning import Brief, Candidate, at_other_sizes, shortlist, with_parts
+from rsm.study.plans.design_review import review
+from rsm.study.plans.first_round import Brief, Candidate, at_other_sizes, shortlist, with_parts
 from rsm.study.response import Response
 from rsm.study.study import Study
 

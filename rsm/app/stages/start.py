@@ -12,7 +12,7 @@ from rsm.core.errors import RSMError, listing
 from rsm.sheets.reading import read_sheet
 from rsm.sheets.tables.cells import cell_text
 from rsm.sheets.writing import SUFFIXES
-from rsm.study.guessing import guessed_uses, study_of_table
+from rsm.study.files.guessing import guessed_uses, study_of_table
 from rsm.study.study import Study
 
 routes = Blueprint("start", __name__)

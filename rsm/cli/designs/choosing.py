@@ -124,7 +124,7 @@ def optimal(
         factors, runs, rng=seed, **options, **given(augment=kept, new_block=new_block)
     )
     if responses:
-        from rsm.study.planning import with_parts
+        from rsm.study.plans.first_round import with_parts
 
         design, responses = with_parts(design, responses, options.get("prior"))
     out.hand_over(design, seed, searched=True, made=kept, responses=responses)
@@ -276,7 +276,7 @@ def table(
     matrix = Matrix(**vars(out.study), coded=from_coded, response=(*out.response, *out.aims()))
     design, made = matrix.opened(file, reading)
     if not (out.study.factor or out.study.factors or matrix.response or made.design):
-        from rsm.study.settings import require_no_results
+        from rsm.study.files.settings import require_no_results
 
         require_no_results(design)
     if (sizes := counts("--blocks", blocks)) is not None:

@@ -10,9 +10,9 @@ from rsm.core.arrays import Bools, Floats
 from rsm.core.progress import Progress, report
 from rsm.core.regions.barrier import BarrierProblem, Function, climb
 from rsm.core.regions.climbing import climbers, ranked, search
+from rsm.surface.limits.specifications import Specifications
 from rsm.surface.search.desirability import UNMET, Limits
 from rsm.surface.search.dials import best_on_dials
-from rsm.surface.specifications import Specifications
 
 Solver = Callable[[Function, Floats, Floats | None], Floats]
 """The best coded points, given margins to keep positive and a (1, k) point that does so.

@@ -3,8 +3,8 @@
 import numpy as np
 
 from rsm.core.arrays import Floats, Ints, row_lengths
+from rsm.surface.limits.specifications import Specifications
 from rsm.surface.search.desirability import TIE_BREAK, Objective
-from rsm.surface.specifications import Specifications
 
 _PAIRS, _RIVALS = 60, 1000  # fewer rivals miss the best of a level surface in 5 factors
 _FAVORITES, _AT_ONCE = 10, 4_000  # these set only the pace

@@ -25,9 +25,9 @@ from rsm.fitting.result import Fit
 from rsm.fitting.selection.result import SelectedFit
 from rsm.fitting.selection.select import screened
 from rsm.surface.goals import Goal, Maximize, Minimize
+from rsm.surface.more_runs.parameters import parameter_runs
+from rsm.surface.more_runs.rivals import USUAL_RUNS, Rivals
 from rsm.surface.optimum import Optimum, optimize, optimum_region
-from rsm.surface.parameter_runs import parameter_runs
-from rsm.surface.rivals import USUAL_RUNS, Rivals
 from rsm.surface.space import shared_space
 
 Purpose = Literal["separate", "curvature", "lack_of_fit", "optimum", "parameters"]

@@ -21,7 +21,7 @@ from rsm.core.models.nonlinear import Nonlinear
 from rsm.core.notes import joined, option
 from rsm.core.progress import Progress, part, report
 from rsm.generators.choosing.ranking import rank, score, why_not
-from rsm.study.next_step import first_design
+from rsm.study.advice.next_step import first_design
 from rsm.study.response import Response
 
 if TYPE_CHECKING:

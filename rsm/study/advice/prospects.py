@@ -16,12 +16,12 @@ from rsm.core.notes import joined
 from rsm.fitting.prediction.surface import SurfaceLike
 from rsm.fitting.result import Fit
 from rsm.fitting.selection.result import SelectedFit
+from rsm.study.advice.rounds import deciding, rivals_of
 from rsm.study.data import StudyData
-from rsm.study.rounds import deciding, rivals_of
 from rsm.study.surface_choice import is_clean
 from rsm.surface.goals import Within
+from rsm.surface.more_runs.rivals import Rivals
 from rsm.surface.optimum import Optimum
-from rsm.surface.rivals import Rivals
 
 _HOPELESS = 0.05  # the chance that some setting meets every limit
 _SHARP = 0.16  # of a response's standard deviation: with less unexplained, no large effect hides

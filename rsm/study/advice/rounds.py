@@ -18,8 +18,8 @@ from rsm.core.regions.region import Region, as_region
 from rsm.fitting.result import Fit
 from rsm.study.data import StudyData
 from rsm.surface.goals import Minimize
+from rsm.surface.more_runs.rivals import USUAL_RUNS, Rivals, with_few_digits
 from rsm.surface.optimum import Optimum
-from rsm.surface.rivals import USUAL_RUNS, Rivals, with_few_digits
 
 Ranges = Mapping[str, tuple[float, float]]
 

@@ -20,14 +20,14 @@ from rsm.core.notes import Note, joined, option
 from rsm.fitting.nonlinear.result import NonlinearFit
 from rsm.fitting.prediction.surface import SurfaceLike
 from rsm.fitting.result import Fit
+from rsm.study.advice.prospects import Prospects, can_improve, is_screening
+from rsm.study.advice.rounds import confirming, exploring, widening
 from rsm.study.data import StudyData
-from rsm.study.prospects import Prospects, can_improve, is_screening
-from rsm.study.rounds import confirming, exploring, widening
 from rsm.study.surface_choice import is_exact
 from rsm.surface.confirmation import Confirmation
-from rsm.surface.follow_up import open_questions
+from rsm.surface.more_runs.follow_up import open_questions
+from rsm.surface.more_runs.rivals import USUAL_RUNS
 from rsm.surface.optimum import Optimum
-from rsm.surface.rivals import USUAL_RUNS
 
 _CONFIRMATIONS, _CONTROLS = 3, 2
 _LEAST_ROUND = 3  # runs: one of them only measures the day's shift

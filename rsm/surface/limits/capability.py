@@ -8,7 +8,7 @@ from rsm.fitting.prediction.distribution import NewBlock
 from rsm.fitting.prediction.in_use import InUse, at_exact_settings
 from rsm.fitting.prediction.surface import Surface
 from rsm.surface.goals import is_perfection
-from rsm.surface.specifications import Specifications
+from rsm.surface.limits.specifications import Specifications
 
 _DRAWS, _LOWER_BOUND = 2000, 0.05
 

@@ -1,0 +1,1 @@
+"""What a study should do next, and the runs for that."""

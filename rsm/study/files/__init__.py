@@ -1,0 +1,1 @@
+"""A file as a study, and an analysis as a workbook."""

@@ -1,0 +1,1 @@
+"""How well new runs will meet their specifications."""
