@@ -142,7 +142,7 @@ def why_unconfirmed(confirmation: Confirmation, optimum: Optimum) -> str | None:
     if not confirmation.confirmed:
         return "did not agree"
     observed = confirmation.table["observed"]
-    for goal in optimum.goals if optimum.feasible else ():
+    for goal in optimum.goals:
         if goal.name in observed and not goal.limits[0] <= observed[goal.name] <= goal.limits[1]:
             return f"missed the specification of {goal.name}"
     return None
@@ -216,10 +216,7 @@ def _improve(
     if failure:
         code, why = "refine", f"around the best settings, as the confirmation runs {failure}"
     elif prospects.judge is not optimum:
-        code, why = (
-            "refine",
-            f"around the best {moving}, as one polynomial may be a little off there",
-        )
+        code, why = "refine", f"around the best {moving}, as a polynomial may be off there"
     elif _is_far_from_runs(optimum):
         code, why = "move", f"toward the best {moving}, as no run has been near that point yet"
     else:
