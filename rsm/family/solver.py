@@ -12,7 +12,7 @@ from rsm.core.arrays import Bools, Floats, Ints
 from rsm.family.kinds import Family
 
 _MOST_STEPS = 500
-_TOLERANCE = 1e-7  # of a step, in standard errors
+_TOLERANCE = 1e-6  # of the last step, in standard errors
 _LONGEST_STEP = 3.0  # in eta
 _RUNAWAY = 1e-2  # a step this long in eta that gains nothing is on its way to infinity
 _PLAIN_STEPS = 4

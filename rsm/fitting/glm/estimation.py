@@ -135,7 +135,8 @@ def estimate(
 def _require_estimable(runs: Runs) -> None:
     products = runs.matrix.T @ runs.matrix
     triangle, failed = lapack.dpotrf(products)
-    if failed or (triangle.diagonal() ** 2 < _CLEARLY_ESTIMABLE * products.diagonal()).any():
+    doubtful = triangle.diagonal() ** 2 < _CLEARLY_ESTIMABLE * products.diagonal()
+    if failed or np.count_nonzero(doubtful):
         require_full_rank(triangle_of(runs.matrix), runs.names)
 
 

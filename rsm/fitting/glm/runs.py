@@ -47,7 +47,7 @@ class FamilyRuns(Runs):
         if not self.family.counts:
             return super()._require_variation()
         passes = self.family.bounded
-        if not self.original.any() or (passes and (self.original == self.sizes).all()):
+        if not np.count_nonzero(self.original) or (passes and (self.original == self.sizes).all()):
             found = "counts every trial" if self.original.any() else "is 0"
             raise RSMError(
                 f"{self.response!r} {found} in every run, so nothing shows what changes it. Test "
@@ -78,7 +78,7 @@ def require_possible(family: Family, name: str, responses: Floats, sizes: Floats
     """Refuse responses, trials or exposures that the family cannot have."""
 
     def refuse(bad: Bools, column: object, values: Floats, why: str) -> None:
-        if bad.any():
+        if np.count_nonzero(bad):  # several times sooner than `any`
             row = bad.argmax()
             raise RSMError(f"{column!r} is {values[row]:.15g} in {row_name(row)}, but ", why)
 
@@ -95,7 +95,7 @@ def require_possible(family: Family, name: str, responses: Floats, sizes: Floats
     instead = "passes, not their share" if binomial else "events, not their rate"
     why = f"a count is a whole number. Give the number of {instead}."
     refuse(responses != np.rint(responses), name, responses, why)
-    if binomial and (over := responses > sizes).any():
+    if binomial and np.count_nonzero(over := responses > sizes):
         why = f"that is more than its {sizes[over.argmax()]:g} trials. Correct one of them."
         if family.size is None:
             way = option("family", Binomial("trials"))

@@ -23,7 +23,7 @@ TIGHT = 1e-6
 """Bounds this close, relative to their size, count as one number."""
 
 _SURE_FACTORS = 6
-_SURE_BUDGET, _QUICK_BUDGET = 2e9, 5e7
+_SURE_BUDGET, _QUICK_BUDGET, _GLANCE_BUDGET = 2e9, 5e7, 1e6
 _MAX_BALL_TERMS, _MAX_PIECES = 1_000, 100
 
 
@@ -63,8 +63,9 @@ def largest_variance(
     is_ball = region.radius < math.inf
     is_box = not (is_ball or region.limits or region.factors.mixture.any())
     slow = is_box and len(region.factors) > _SURE_FACTORS and model.powers.max() > 1
-    if found.upper > found.lower * (1 + 1e-11) and not is_ball and (proving or not slow):
+    if found.upper > found.lower * (1 + 1e-11) and not is_ball:
         budget = _SURE_BUDGET if len(region.factors) <= _SURE_FACTORS else _QUICK_BUDGET
+        budget = _GLANCE_BUDGET if slow and not proving else budget  # enough for symmetric designs
         with suppress(LimitError):
             pieces = region.pieces  # a piece's polytope holds it, whatever its curves cut off
             require_within("pieces to bound", len(pieces), _MAX_PIECES)
