@@ -1,12 +1,12 @@
 """Whole campaigns: how near the best settings each route ends, and for how many runs.
 
 Give a number of plants, and any of the shapes and routes, to run only those; then nothing is
-saved. ``all`` gives the manual's figures, in some twenty minutes. Regret is in standard deviations
+saved. ``all`` gives the manual's figures, in some twenty minutes of CPU time. Regret is in standard deviations
 of a run. An interval covers if it holds the plant's true mean at the chosen settings, over all
 days and not only those that were seen.
 
-The advice was tuned on other seeds than these, of every shape but the cliff, the skewed hill and
-the weak one.
+The advice was tuned on other seeds than these, of every shape but the skewed hill and the weak
+one.
 """
 
 import json
@@ -16,6 +16,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+from joblib import Parallel, delayed
 
 import rsm
 from benchmarks import plants
@@ -103,7 +104,8 @@ def main(*words):
         jobs += [("hill", route, 60) for route in ("textbook", "budget")]
         jobs += [("hill", route, 30) for route in ("advice", "scikit-optimize")]
         jobs += [(shape, route, 60) for shape in [*SHAPES][1:] for route in ("textbook", "advice")]
-        save("campaigns", pd.DataFrame([summary(*job) for job in jobs]))
+        rows = Parallel(n_jobs=-1)(delayed(summary)(*job) for job in jobs)
+        save("campaigns", pd.DataFrame(rows))
         return
     count = next((int(word) for word in words if word.isdecimal()), 30)
     shapes = [word for word in words if word in SHAPES] or ["hill"]

@@ -35,8 +35,9 @@ _MENDING_ROUNDS, _MOST_ROUNDS = 3, 8  # so that every study ends, whatever its r
 # What a run must be expected to gain after each round, in standard deviations of a run. A second
 # round also shows how days differ. Later the bar rises, because rounds cost time. Set on the plants
 # of benchmarks/campaigns.py, so that a campaign takes no more runs than the textbook's.
-_WORTH_A_RUN = 0.02, 0.03, 0.04, 0.2, 0.35, 0.5
-_SPARE_SCREENING_RUNS = 4  # beyond two for each main effect: later runs do more than further ones
+_WORTH_A_RUN = 0.02, 0.025, 0.045, 0.3, 0.4, 0.5
+# Beyond two for each term. Runs that are placed for a goal do more than further screening would.
+_SPARE_SCREENING_RUNS, _SPARE_WITH_GOAL = 4, 2
 _FIRST_SHARE = 0.6  # of a budget, for screening
 _MUCH = 1.0  # a round's gain, in standard deviations of a run, that is not passed over in silence
 _SHARPENING_ROUNDS = 2
@@ -83,14 +84,15 @@ class NextStep(Printable):
 
 
 def first_design(
-    factors: FactorsLike, model: str | None, budget: int | None, **options: Any
+    factors: FactorsLike, model: str | None, budget: int | None, has_goal: bool, **options: Any
 ) -> rsm.Recommendation:
     """What `rsm.recommend` finds, made smaller where later rounds have better use for the runs."""
     usual = rsm.recommend(factors, model, **options)
     budget = budget or 2 * len(usual.design) + _CONFIRMATIONS
     share = budget - _CONFIRMATIONS
     if usual.purpose == "screen":
-        share = min(2 * len(usual.model) + _SPARE_SCREENING_RUNS, int(_FIRST_SHARE * budget))
+        extra = _SPARE_WITH_GOAL if has_goal else _SPARE_SCREENING_RUNS
+        share = min(2 * len(usual.model) + extra, int(_FIRST_SHARE * budget))
         # Without its center and curves, a small budget would end at a corner.
         definitive = 4 * (len(usual.model) // 2) + 1
         share, options["purpose"] = max(share, definitive * (definitive <= budget)), "screen"

@@ -88,10 +88,11 @@ def shortlist(brief: Brief, progress: Progress = None) -> list[Candidate]:
     searched = brief.hard_to_change or brief.blocks or brief.prior is not None
     options: dict[str, Any] = {"constraints": brief.constraints, "effect": brief.effect}
     options |= {"rng": brief.rng, "progress": part(progress, 0, 0.5 if searched else 1)}
+    has_goal = any(each.aim for each in brief.responses)
     found = (
         rsm.recommend(brief.factors, own, max_runs=brief.runs, **options)
         if brief.runs
-        else first_design(brief.factors, own, brief.max_runs, **options)
+        else first_design(brief.factors, own, brief.max_runs, has_goal, **options)
     )
     designs, why = found.designs, found.why
     if brief.prior is not None:
