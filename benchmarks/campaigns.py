@@ -1,9 +1,9 @@
 """Whole campaigns: how near the best settings each route ends, and for how many runs.
 
 Give a number of plants, and any of the shapes and routes, to run only those; then nothing is
-saved. ``all`` gives the manual's figures, in some twenty minutes of CPU time. Regret is in standard deviations
-of a run. An interval covers if it holds the plant's true mean at the chosen settings, over all
-days and not only those that were seen.
+saved. ``all`` gives the manual's figures, in some twenty minutes of CPU time. Regret is in standard
+deviations of a run. An interval covers if it holds the plant's true mean at the chosen settings,
+over all days and not only those that were seen.
 
 The advice was tuned on other seeds than these, of every shape but the skewed hill and the weak
 one.
