@@ -1,7 +1,7 @@
 """Whole campaigns: how near the best settings each route ends, and for how many runs.
 
 Give a number of plants, and any of the shapes and routes, to run only those; then nothing is
-saved. ``all`` gives the manual's figures, in some twenty minutes of CPU time. Regret is in standard
+saved. ``all`` gives the manual's figures, in some thirty minutes of CPU time. Regret is in standard
 deviations of a run. An interval covers if it holds the plant's true mean at the chosen settings,
 over all days and not only those that were seen.
 
@@ -103,7 +103,9 @@ def main(*words):
         jobs = [("hill", route, 200) for route in ("textbook", "advice")]
         jobs += [("hill", route, 60) for route in ("textbook", "budget")]
         jobs += [("hill", route, 30) for route in ("advice", "scikit-optimize")]
-        jobs += [(shape, route, 60) for shape in [*SHAPES][1:] for route in ("textbook", "advice")]
+        for shape in [*SHAPES][1:]:
+            count = 200 if shape in ("ridge", "lopsided", "boundary", "quadratic") else 60
+            jobs += [(shape, route, count) for route in ("textbook", "advice")]
         rows = Parallel(n_jobs=-1)(delayed(summary)(*job) for job in jobs)
         save("campaigns", pd.DataFrame(rows))
         return
