@@ -13,7 +13,7 @@ from rsm.family.kinds import Family
 
 _MOST_STEPS = 500
 _TOLERANCE = 1e-6  # of the last step, in standard errors
-_LONGEST_STEP = 3.0  # in eta
+LONGEST_STEP = 3.0  # in eta
 _RUNAWAY = 1e-2  # a step this long in eta that gains nothing is on its way to infinity
 _PLAIN_STEPS = 4
 SPREAD_ROUNDS = 2
@@ -210,7 +210,7 @@ def solve(
         if turn >= _PLAIN_STEPS:  # scoring creeps or swings: Barzilai and Borwein's secant step
             kept, most = np.vecdot(last[0], gradient) / last[1], 1.0 + (length.max() < 0.1)
             stride = np.minimum(np.maximum(stride / np.maximum(1 - kept, 0.5), 0.02), most)
-        stride = np.minimum(stride, _LONGEST_STEP / length)
+        stride = np.minimum(stride, LONGEST_STEP / length)
         coefficients, last = coefficients + stride[:, None] * step, [step, gain]
     return found
 

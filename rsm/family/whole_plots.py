@@ -12,7 +12,6 @@ from rsm.family import solver
 from rsm.family.kinds import Family
 
 _STEPS = 7  # more move a power by under 0.2 points
-_LONGEST_STEP = 3.0  # in eta
 
 
 class Mixed(NamedTuple):
@@ -69,7 +68,7 @@ def p_values(
             fitted, (trace, squares) = coefficients @ matrix.T, fit.traces
             pulls = kept * ((weights * (values - fitted)) @ members)
             step = fitted + (variance * pulls) @ members.T - eta
-            eta = eta + np.clip(step, -_LONGEST_STEP, _LONGEST_STEP)
+            eta = eta + np.clip(step, -solver.LONGEST_STEP, solver.LONGEST_STEP)
             variance = np.maximum(
                 variance + (np.vecdot(pulls, pulls)[:, None] - trace) / squares, 0
             )

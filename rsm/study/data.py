@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from rsm import family, noise
-from rsm.core.arrays import Bools
+from rsm.core.arrays import Bools, Ints
 from rsm.core.columns import matching
 from rsm.core.design import Design
 from rsm.core.errors import RSMError, require_count, require_probability, unknown
@@ -127,9 +127,8 @@ class StudyData:
 
     @cached_property
     def _as_run(self) -> Sheet:
-        from rsm.study.files.tables import (
-            planned,  # it loads SciPy, which a run sheet has no need of
-        )
+        # This loads SciPy, which a run sheet has no need of.
+        from rsm.study.files.tables import planned
 
         return planned(
             self.sheet, self.columns, self.measured, self.choices.blocks, self.choices.covariates
@@ -140,6 +139,11 @@ class StudyData:
         """Every run as it was planned."""
         assert self.run_sheet.design is not None
         return self.run_sheet.design
+
+    @property
+    def sequence(self) -> Ints:
+        """The positions of the table's rows, in run order."""
+        return np.argsort(np.asarray(self.run_sheet.run_order), kind="stable")
 
     @property
     def table(self) -> pd.DataFrame:

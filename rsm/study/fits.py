@@ -73,9 +73,10 @@ def _shared(study: StudyData, sheet: Sheet, response: Response) -> dict[str, Any
     """The columns of any fit. Blocks go where their shifts would leave no room for a factor."""
     own, labels = study.choices, study.design.blocks
     blocks, made = own.blocks, sheet.table[response.name].dropna().index
-    results = pd.to_numeric(sheet.table[response.name], errors="coerce").dropna().to_numpy(float)
-    if isinstance(sigma := response.sigma, float | int) and is_exact(results, sigma**2):
-        blocks = blocks or False  # a simulator is the same on every day
+    if isinstance(response.sigma, float | int):
+        results = pd.to_numeric(sheet.table[response.name], errors="coerce").dropna()
+        if is_exact(results.to_numpy(float), response.sigma**2):
+            blocks = blocks or False  # a simulator is the same on every day
     if blocks is not False and labels is not None:
         count = len(np.unique(labels[study.sheet.table.index.isin(made)]))
         if count > max(1, len(made) - _LEAST_WITHIN_BLOCKS):

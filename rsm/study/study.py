@@ -242,7 +242,7 @@ class Study(StudyData, Printable):
 
         A run that was still blank when a later round was added is lost, and not among them.
         """
-        rows = np.argsort(np.asarray(self.run_sheet.run_order), kind="stable")
+        rows = self.sequence
         rows = rows[self.waiting[rows]]
         return self.sheet.table.iloc[rows][list(self.design.factors.names)]
 

@@ -405,14 +405,13 @@ def _optimism(
 ) -> Floats:
     """The `optimism`, but none for a target that is met, unless its luck is clear."""
     bias, values = optimism(objective, kept, level), objective.space.values(point[None])[0]
-    space, sought = objective.space, np.flatnonzero(objective.direction * bias).tolist()
-    for i in sought * (not objective.limits.count):
+    if not objective.limits.count:
         # However lucky, the settings that look best are no worse than any taken at random.
-        surface, own = space.surfaces[i], space.own(i, point[None])
-        lead = abs(surface.mean(own).item() - objective.level[i])
-        bias[i] = np.copysign(
-            min(abs(bias[i]), lead / np.sqrt(surface.variance(own).item())), bias[i]
-        )
+        for i in np.flatnonzero(objective.direction * bias).tolist():
+            surface, own = objective.space.surfaces[i], objective.space.own(i, point[None])
+            lead = abs(surface.mean(own).item() - objective.level[i])
+            most = lead / np.sqrt(surface.variance(own).item())
+            bias[i] = np.copysign(min(abs(bias[i]), most), bias[i])
     on_target = [
         isinstance(goal, Target) and abs(value - (goal.target or 0)) <= _ON_TARGET * spread
         for goal, value, spread in zip(

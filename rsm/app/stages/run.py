@@ -34,7 +34,7 @@ _TYPED_LETTERS = 10  # a longer number was computed
 @routes.get("/run")
 def page() -> str:
     study = desk().study
-    order = _order(study)
+    order = study.sequence
     waiting = study.waiting[order]
     first = request.args.get("from", int(waiting.argmax()), type=int)
     first = min(max(first, 0), len(order) - 1) // _PER_PAGE * _PER_PAGE
@@ -47,7 +47,7 @@ def page() -> str:
 @routes.get("/print")
 def paper() -> str:
     study = desk().study
-    return render_template("paper.html", **_sheet(study, _order(study)), first=0)
+    return render_template("paper.html", **_sheet(study, study.sequence), first=0)
 
 
 @routes.post("/cells")
@@ -124,10 +124,6 @@ def bring_back() -> ResponseReturnValue:
     found = f"From {name.name}: {counted(filled, 'cell')} filled, {replaced} replaced."
     desk().notice = " ".join([found, *map(plain, copy.remarks)])
     return go("run.page")
-
-
-def _order(study: Study) -> np.ndarray:
-    return np.argsort(np.asarray(study.sheet.run_order), kind="stable")
 
 
 def _sheet(study: Study, rows: np.ndarray) -> dict[str, Any]:

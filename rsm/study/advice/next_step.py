@@ -291,7 +291,7 @@ def _rounds(study: StudyData) -> int:
 
 def _waiting(study: StudyData) -> int:
     """The runs of the latest round that come after the last with a result. One alone was lost."""
-    order = np.argsort(np.asarray(study.run_sheet.run_order), kind="stable")
+    order = study.sequence
     blank = study.waiting[order[(study.latest & study.kept)[order]]]
     last = int(np.logical_and.accumulate(blank[::-1]).sum())
     return last if last > 1 or blank.all() else 0
